@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
-import numpy as np
 from msgspec.structs import replace
 
 from spamd.evaluation.feedback import Feedback
@@ -23,10 +22,10 @@ SCORER_PARTS: dict[str, dict[str, object]] = {
         "spamd.model.learner._REVISITS": 0,
         "spamd.model.learner._REVISITS_AFTER_A_MISTAKE": 0,
     },
-    "family-weights": {"spamd.model.scorer._WEIGHTS": np.sign(scorer._WEIGHTS)},
+    "family-weights": {"spamd.model.scorer._WEIGHTS": [1] * len(scorer._WEIGHTS)},
     "family-damping": {"spamd.model.scorer._FAMILY_REACH": 1e6},
-    "nearness": {"spamd.model.scorer._NEARNESS": np.ones_like(scorer._NEARNESS)},
-    "opening": {"spamd.model.scorer._PLAIN_OPENING": scorer._PLAIN_OPENING + 1e6},
+    "nearness": {"spamd.model.scorer._NEARNESS": [1] * len(scorer._NEARNESS)},
+    "opening": {"spamd.model.scorer._PLAIN_OPENING": [1e6] * len(scorer._PLAIN_OPENING)},
     "known-share": {"spamd.model.scorer._KNOWN_POWER": 0},
     "calibration": {"spamd.store.study.calibrate": lambda _: Calibration()},
     "label-doubt": {"spamd.model.calibration._HARMLESS_NOISE": 1},

@@ -2,8 +2,6 @@
 
 import signal
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from typing import NoReturn
 
@@ -12,18 +10,21 @@ class DeadlinePassed(BaseException):
     """Not an Exception, so that no parser's recovery from bad input can swallow it."""
 
 
-@contextmanager
-def deadline(seconds: float) -> Iterator[None]:
+class Deadline:
     """Counts this process's CPU time: a busy or suspended machine is no reason to give up."""
-    if threading.current_thread() is not threading.main_thread():  # only it gets signals
-        yield
-        return
-    _listen()
-    signal.setitimer(signal.ITIMER_PROF, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._timed = threading.get_ident() == threading.main_thread().ident  # only it gets signals
+
+    def __enter__(self) -> None:
+        if self._timed:
+            _listen()
+            signal.setitimer(signal.ITIMER_PROF, self._seconds)
+
+    def __exit__(self, *_: object) -> None:
+        if self._timed:
+            signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 @cache

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from spamd.config import Costs, Settings
 from spamd.config.users import Directory
-from spamd.deadline import DeadlinePassed, deadline
+from spamd.deadline import Deadline, DeadlinePassed
 from spamd.errors import PyspamdError
 from spamd.judge import GTUBE, Judge
 from spamd.mail.excerpt import Excerpt
@@ -136,7 +136,7 @@ class Filter:
         why = "own" if envelope.own else "pass-through" if self._settings.pass_through else ""
         try:
             if not why:
-                with deadline(_DEADLINE_SECONDS):
+                with Deadline(_DEADLINE_SECONDS):
                     self._score(envelope, message, users, judgement)
             elif envelope.own and isinstance(message, bytes) and not self._settings.pass_through:
                 judgement.sent = self._read_own(envelope, message)

@@ -54,6 +54,7 @@ def _unchecked(error: Exception) -> Finding:
 
 
 def _own_topics(settings: Settings, config: Path | None, recipient: str) -> Topics:
+    yield "Installation", site.check_build()
     yield "Configuration", site.check_settings(settings, config)
     yield "Permissions", site.check_permissions(settings, config)
     running = None

@@ -7,6 +7,7 @@ import stat
 from pathlib import Path
 from shlex import quote
 
+from spamd.compiled import COMPILED, HOW_TO_COMPILE, NOT_COMPILED
 from spamd.config import Listener, Settings, places
 from spamd.config.endpoints import Maildir, Tcp, parse_address, parse_mode, parse_next_hop
 from spamd.config.load import TRIAL_ADDRESS
@@ -43,6 +44,11 @@ def check_settings(settings: Settings, config: Path | None) -> Findings:
         yield warning("pass_through is set, so nothing is filtered.", "Remove it, and reload.")
     for listener in settings.listeners:
         yield from _check_listener(listener)
+
+
+def check_build() -> Findings:
+    if not COMPILED:
+        yield warning(NOT_COMPILED, HOW_TO_COMPILE)
 
 
 def _check_listener(listener: Listener) -> Findings:

@@ -5,9 +5,8 @@ import re
 from spamd.mail.charsets import decode_text, find_codec
 from spamd.mail.excerpt import Excerpt, Link
 from spamd.mail.headers import Field
-from spamd.mail.html import Allowance, read_html
+from spamd.mail.html import MAX_MARKUP, Allowance, read_html
 from spamd.mail.mime import Node, Tree
-from spamd.mail.tags import MAX_MARKUP
 from spamd.mail.text import MAX_LINKS, drop_ciphertext, find_links, tidy
 from spamd.mail.transfer import decode_body
 

@@ -53,4 +53,7 @@ class Excerpt(Struct, array_like=True):
 
     def header(self, name: str) -> str:
         """The first value under this lower-case name, or an empty string."""
-        return next((value for found, value in self.headers if found == name), "")
+        for found, value in self.headers:
+            if found == name:
+                return value
+        return ""

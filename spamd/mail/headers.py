@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from spamd.mail.excerpt import Relay
 from spamd.mail.facts import Stamp
+from spamd.mail.lines import rejoin_long_lines, unify_lines, unquote_from
 from spamd.mail.relays import inner_clients, is_border, parse_relay
-from spamd.mail.transfer import rejoin_long_lines, unify_lines, unquote_from
 
 Field = tuple[str, str]  # lower-case name, and the unfolded value's bytes as Latin-1
 
@@ -111,9 +111,7 @@ def split_fields(data: bytes, start: int, end: int) -> tuple[list[Field], int]:
 
 
 def _unfold(block: bytes) -> str:
-    if len(block) > 998:
-        block = rejoin_long_lines(block)
-    return block.replace(b"\t", b" ").replace(b"\n ", b" ").decode("latin-1")
+    return rejoin_long_lines(block).replace(b"\t", b" ").replace(b"\n ", b" ").decode("latin-1")
 
 
 def _find_essentials(block: bytes, known: dict[str, str]) -> list[Field]:
@@ -129,7 +127,8 @@ def _find_essentials(block: bytes, known: dict[str, str]) -> list[Field]:
 def split_message(message: bytes) -> Arrival:
     data = unify_lines(message[:READ_LIMIT])
     fields, stop = split_fields(data, skip_preamble(data), len(data))
-    body = data[stop : stop + BODY_LIMIT]
+    # Without its last line end, so that trimming seldom has to make another copy.
+    body = data[stop : min(stop + BODY_LIMIT, len(data) - data.endswith(b"\n"))]
     if not body.startswith(b"\n"):
         body = b"\n" + body
     arrival = Arrival([], [], [], unquote_from(rejoin_long_lines(body)).rstrip(), [])

@@ -4,48 +4,47 @@ Only the chain of open elements is kept. An element's style is worked out when t
 inside it, which for most of a newsletter's tables is never.
 """
 
-from collections.abc import Iterable
-from typing import Any
+from __future__ import annotations
 
+import re
+import sys
+
+import cython
+from cython import ssize_t
 from msgspec import Struct
 
+from spamd.mail.anchors import Anchors
 from spamd.mail.excerpt import Link
-from spamd.mail.styles import PLAIN, Styles
-from spamd.mail.tags import TAG, find_attribute, join_tags, strip_tags, unescape, unescape_url
-from spamd.mail.text import MAX_LINKS, MAX_TARGET, tidy
+from spamd.mail.styles import PLAIN, Look, Styles
+from spamd.mail.tags import strip_tags, unescape
+from spamd.mail.text import tidy
 
 MAX_TAGS = 12_000  # in a message; text after them is taken as visible
+MAX_MARKUP = 3000
 _TAGS_A_ROUND = 1500
-_MAX_SHOWN = 200
-_MAX_STYLED = 4000  # characters of one tag's attributes
-_MAX_UNCLOSED = 16  # how far up an end tag looks for its element
-_CROWDED = MAX_LINKS * 2 // 3  # from here on, room is kept for links that a reader can follow
-_BREAK = "\x1e"  # stands for a line break until the source's own line feeds are spaces
+_MAX_TAG = cython.declare(ssize_t, 200)  # characters of one tag's attributes, in the markup
+_MAX_STYLED = 4000  # and in which its style is sought
+_MAX_UNCLOSED = cython.declare(ssize_t, 16)  # how far up an end tag looks for its element
+# Stands for a line break until the source's own line feeds are spaces.
+_BREAK = cython.declare(str, "\x1e")
 
-_BLOCKS = """address article aside blockquote body caption center dd details div dl dt fieldset
-    figcaption figure footer form h1 h2 h3 h4 h5 h6 header li main nav ol option p pre section
-    summary table td textarea th tr ul"""
-_INLINES = "b em font i span strong tbody u"  # as is any unknown tag; these are only found sooner
-_BLOCK, _BLOCK_END, _INLINE, _INLINE_END, _ANCHOR, _LINE, _IMAGE, _RAW, _VOID = range(9)
-_LOWER_KINDS = {
-    **dict.fromkeys(_BLOCKS.split(), _BLOCK),
-    **{"/" + name: _BLOCK_END for name in _BLOCKS.split()},
-    **dict.fromkeys(_INLINES.split(), _INLINE),
-    **{"/" + name: _INLINE_END for name in ["a", *_INLINES.split()]},
-    **dict.fromkeys(["a", "area"], _ANCHOR),
-    **dict.fromkeys(["br", "/br", "hr"], _LINE),
-    **dict.fromkeys(["img", "iframe", "embed"], _IMAGE),
-    **dict.fromkeys(["script", "style", "title"], _RAW),
-    **dict.fromkeys(["base", "col", "input", "link", "meta", "source", "wbr", "/body"], _VOID),
-}
-# By the tag as written: its kind, and its element's name. A comment has no name.
-_KINDS: dict[str | None, tuple[int, str]] = {
-    None: (_VOID, ""),
-    **{
-        written: (kind, tag.lstrip("/"))
-        for tag, kind in _LOWER_KINDS.items()
-        for written in (tag, tag.upper())
-    },
+_BLOCK = cython.declare(ssize_t, 0)
+_INLINE = cython.declare(ssize_t, 1)
+_ANCHOR = cython.declare(ssize_t, 2)
+_LINE = cython.declare(ssize_t, 3)
+_IMAGE = cython.declare(ssize_t, 4)
+_RAW = cython.declare(ssize_t, 5)
+_VOID = cython.declare(ssize_t, 6)
+_NAMES = {
+    _BLOCK: """address article aside blockquote body caption center dd details div dl dt fieldset
+        figcaption figure footer form h1 h2 h3 h4 h5 h6 header li main nav ol option p pre section
+        summary table td textarea th tr ul""",
+    _INLINE: "b em font i span strong tbody u",  # as is any other; these are only found sooner
+    _ANCHOR: "a area",
+    _LINE: "br hr",
+    _IMAGE: "img iframe embed",
+    _RAW: "script style title",
+    _VOID: "base col input link meta source wbr",
 }
 # Elements that the next of their kind closes, with the parents that show none to be open.
 _CLOSED_BY_SIBLING = {
@@ -55,10 +54,8 @@ _CLOSED_BY_SIBLING = {
     "li": ("ul", "ol"),
     "p": ("td", "div", "body", ""),
 }
-
-# An open element is [name, attributes, parent, its look or None if not yet known, its link].
-# A plain list, because making one is the cost of every tag.
-_Element = list[Any]
+_RAW_END = {name: re.compile(f"</{name}", re.I) for name in ("script", "style", "title")}
+_COMMENT_END = re.compile("--!?>")
 
 
 class Allowance(Struct):
@@ -77,170 +74,281 @@ class Page(Struct):
 
 def read_html(source: str, wanted: int, allowance: Allowance, flaws: list[str]) -> Page:
     """Stops soon after `wanted` characters of visible text."""
-    scanner = _Scanner(allowance)
-    text = markup = ""
-    rest = _end_last_comments(source.replace(_BREAK, " "))
-    while rest and allowance.tags > 0:
-        pieces = TAG.split(rest, _TAGS_A_ROUND)
-        allowance.tags -= len(pieces) // 3
-        rest = ""
-        if len(pieces) // 3 == _TAGS_A_ROUND:
-            rest, pieces[-1] = pieces[-1], ""
-        names, attributes = pieces[1::3], pieces[2::3]
-        markup = markup or join_tags(names, attributes)
-        seen = _finish(
-            scanner.scan(zip([None, *names], ["", *attributes], pieces[::3], strict=True))
-        )
+    scanner = _Scanner(source.replace(_BREAK, " "), allowance)
+    text = ""
+    while scanner.position < len(source):
+        if allowance.tags <= 0:
+            flaws.append("too-many-tags")
+            text += _finish([strip_tags(scanner.source[scanner.position :])])
+            break
+        seen = _finish(scanner.scan(_TAGS_A_ROUND))
         text += seen
-        if rest and (wanted := wanted - len(tidy(seen, wanted + 100, []))) <= 0:
-            rest = ""
-    if rest:
-        flaws.append("too-many-tags")
-        text += _finish([strip_tags(rest)])
-    for link in scanner.links:
-        link.shown = " ".join(unescape(link.shown[:1000]).split())[:_MAX_SHOWN]
-    return Page(text, _finish(scanner.unseen), markup, scanner.links)
-
-
-def _end_last_comments(source: str) -> str:
-    """Mail readers end a comment that is never closed at the next ">"."""
-    last = source.rfind("<!--")
-    if last < 0 or source.find("-->", last + 2) >= 0:
-        return source
-    closed = max(source.rfind("-->"), source.rfind("--!>"), 0)
-    return source[:closed] + source[closed:].replace("<!--", "<!")
-
-
-class _Scanner:
-    def __init__(self, allowance: Allowance) -> None:
-        self.unseen: list[str] = []
-        self.links: list[Link] = []
-        self._allowance = allowance
-        self._styles = Styles()
-        self._open: _Element = ["", "", None, PLAIN, None]
-
-    def scan(self, tags: Iterable[tuple[str | None, str, str]]) -> list[str]:
-        """The visible text, from each tag's name and attributes and the text that follows it."""
-        seen: list[str] = []
-        element = self._open
-        for tag, attributes, text in tags:
-            kind, name = _KINDS.get(tag) or _classify(tag or "")
-            if kind == _BLOCK:
-                if name in _CLOSED_BY_SIBLING:
-                    if element[0] not in _CLOSED_BY_SIBLING[name]:
-                        element = _close(element, name)
-                elif name == "form":
-                    self._add_link("action", attributes)
-                element = [name, attributes, element, None, element[4]]
-                seen.append(_BREAK)
-            elif kind == _BLOCK_END:
-                if element[3] and element[3][0] and seen and seen[-1] is _BREAK:
-                    seen.pop()  # a block that is not displayed does not break a word
-                else:
-                    seen.append(_BREAK)
-                element = element[2] if element[0] == name else _close(element, name)
-            elif kind == _INLINE:
-                element = [name, attributes, element, None, element[4]]
-                if attributes and text == " ":  # it may be a hidden space inside a word
-                    self._resolve(element)
-            elif kind == _INLINE_END:
-                element = element[2] if element[0] == name else _close(element, name)
-            elif kind == _ANCHOR:
-                link = self._add_link("href", attributes)
-                if name == "a":
-                    parent = element[2] if element[0] == "a" else element
-                    element = [name, attributes, parent, None, link]
-            elif kind == _LINE:
-                seen.append(_BREAK)
-            elif kind == _IMAGE:
-                self._add_image(attributes, element[4])
-            elif kind == _RAW:
-                self._read_raw(name, attributes.partition(">")[2])
-            if not text:
-                continue
-            if text.isspace():
-                if kind > _BLOCK_END and not (kind == _INLINE and element[3] and element[3][5]):
-                    seen.append(" ")
-                continue
-            if (element[3] or self._resolve(element))[5]:
-                self.unseen += text, " "
-            else:
-                seen.append(text)
-                if element[4] is not None and len(element[4].shown) < 1000:
-                    element[4].shown += text
-        self._open = element
-        return seen
-
-    def _resolve(self, element: _Element) -> Any:
-        """Work out the look of an element, and of those around it that have none yet."""
-        chain = []
-        while element[3] is None:
-            chain.append(element)
-            element = element[2]
-        look = element[3]
-        allowance, styles = self._allowance, self._styles
-        for element in reversed(chain):
-            if (element[1] or element[0] in styles.rules) and allowance.style_characters > 0:
-                attributes = element[1][:_MAX_STYLED]
-                allowance.style_characters -= len(attributes) + 60
-                look = styles.look(look, element[0], attributes)
-            element[3] = look
-        return look
-
-    def _read_raw(self, name: str, content: str) -> None:
-        if name == "title":
-            self.unseen += content, _BREAK
-        elif name == "style" and self._allowance.style_characters > 0:
-            content = content[: self._allowance.style_characters // 3]
-            self._allowance.style_characters -= len(content) + 60
-            self._styles.add_sheet(content)
-
-    def _add_link(self, attribute: str, attributes: str) -> Link | None:
-        links = self.links
-        if len(links) > _CROWDED and not links[-1].shown:
-            links.pop()
-        if len(links) >= MAX_LINKS:
-            return None
-        target = find_attribute(attribute, attributes)
-        if not target or target[0] == "#":
-            return None
-        # Browsers ignore line breaks and tabs in a URL.
-        link = Link("".join(unescape_url(target[:1000]).split())[:MAX_TARGET])
-        links.append(link)
-        return link
-
-    def _add_image(self, attributes: str, anchor: Link | None) -> None:
-        names_anchor = anchor is not None and not anchor.shown
-        if len(self.links) >= _CROWDED and not names_anchor:
-            return
-        alt = find_attribute("alt", attributes)[:_MAX_SHOWN]
-        if anchor is not None and names_anchor:
-            anchor.shown = alt + " "
-        if len(self.links) < _CROWDED and (link := self._add_link("src", attributes)):
-            link.shown, link.image = alt, True
-            if link.target.startswith("data:"):
-                link.target = link.target.partition(",")[0]
-
-
-def _classify(tag: str) -> tuple[int, str]:
-    tag = tag.lower()
-    return _KINDS.get(tag) or ((_INLINE_END, tag[1:]) if tag[0] == "/" else (_INLINE, tag))
-
-
-def _close(element: _Element, name: str) -> _Element:
-    """What is open once the nearest element of this name, if there is one, is closed."""
-    candidate = element
-    for _ in range(_MAX_UNCLOSED):
-        parent: _Element | None = candidate[2]
-        if parent is None:
-            break
-        if candidate[0] == name:
-            return parent
-        if candidate[0] == "table":  # a stray end tag does not reach out of a table
-            break
-        candidate = parent
-    return element
+        if scanner.position < len(source):
+            wanted -= len(tidy(seen, wanted + 100, []))
+            if wanted <= 0:
+                break
+    markup = tidy("".join(scanner.markup), MAX_MARKUP, []).replace("\n", " ")
+    return Page(text, _finish(scanner.unseen), markup, scanner.anchors.finish())
 
 
 def _finish(texts: list[str]) -> str:
     return unescape("".join(texts).replace("\n", " ").replace(_BREAK, "\n"))
+
+
+@cython.final
+@cython.cclass
+class _Tag:
+    name: str
+    kind: ssize_t
+    parents: tuple[str, ...] | None
+
+    def __init__(self, name: str, kind: ssize_t) -> None:
+        self.name, self.kind, self.parents = sys.intern(name), kind, _CLOSED_BY_SIBLING.get(name)
+
+
+_TAGS = cython.declare(dict, {})  # by the name as written
+for _kind, _names in _NAMES.items():
+    for _name in _names.split():
+        _TAGS[_name] = _TAGS[_name.upper()] = _Tag(_name, _kind)
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(32)
+@cython.cclass
+class _Element:
+    name: str
+    start: ssize_t  # of its attributes, in the source
+    end: ssize_t
+    parent: _Element
+    look: Look | None  # None until it is known
+    link: Link | None
+
+
+@cython.final
+@cython.cclass
+class _Scanner:
+    source: str
+    position: ssize_t
+    unseen: list[str]
+    markup: list[str]  # the first start tags
+    anchors: Anchors
+    _markup_room: ssize_t
+    _allowance: Allowance
+    _styles: Styles
+    _root: _Element
+    _inner: _Element
+    _seen: list[str]
+    _comments_close: cython.bint
+
+    def __init__(self, source: str, allowance: Allowance) -> None:
+        self.source, self.position = source, 0
+        self.unseen, self.markup, self.anchors = [], [], Anchors()
+        self._markup_room, self._allowance, self._styles = MAX_MARKUP, allowance, Styles()
+        self._seen, self._comments_close = [], True
+        self._root = self._inner = root = _Element()
+        root.name, root.look, root.link = "", PLAIN, None
+
+    @cython.cfunc
+    def scan(self, most: ssize_t) -> list[str]:
+        """The visible text, up to the end of so many more tags."""
+        source, self._seen = self.source, []
+        spaced: cython.bint = True  # whether blank text would show as a space
+        tags: ssize_t = 0
+        while tags < most and self.position < len(source):
+            opening = self._next_tag()
+            if opening > self.position:
+                self._take_text(self.position, opening, spaced)
+            self.position = opening
+            if opening < len(source):
+                spaced = self._take_tag(opening + 1)
+                tags += 1
+        self._allowance.tags -= tags
+        return self._seen
+
+    @cython.cfunc
+    def _next_tag(self) -> ssize_t:
+        source, last = self.source, len(self.source) - 1
+        for place in range(self.position, last):
+            if source[place] == "<" and (_is_letter(first := source[place + 1]) or first in "!?/"):
+                return place
+        return last + 1
+
+    @cython.cfunc
+    def _take_text(self, start: ssize_t, end: ssize_t, spaced: cython.bint) -> cython.void:
+        if self._past_spaces(start) >= end:
+            if spaced:
+                self._seen.append(" ")
+            return
+        text, element = self.source[start:end], self._inner
+        if self._look().hidden:
+            self.unseen += text, " "
+        else:
+            self._seen.append(text)
+            if element.link is not None and len(element.link.shown) < 1000:
+                element.link.shown += text
+
+    @cython.cfunc
+    def _take_tag(self, start: ssize_t) -> cython.bint:
+        """Moves past it. Returns whether blank text after it is a space."""
+        source = self.source
+        closes: cython.bint = source[start] == "/"
+        end: ssize_t = start + closes
+        if end == len(source) or not _is_letter(source[end]):
+            self.position = self._past_comment(start)
+            return True
+        while end < len(source) and source[end] not in "/>" and not source[end].isspace():
+            end += 1
+        written = source[start + closes : end]
+        tag: _Tag | None = _TAGS.get(written)
+        if tag is None:
+            tag = _TAGS.get(name := written.lower()) or _Tag(name, _INLINE)
+        start = end
+        raw: cython.bint = tag.kind == _RAW and not closes
+        end = self._past(">", start) - 1 if raw else self._attributes_end(start)
+        self.position = end + 1
+        if closes:
+            return self._leave(tag)
+        if self._markup_room >= 0:
+            shown = min(end, start + _MAX_TAG, self._past(">", start) - 1)
+            self.markup.append(written := f"<{written[:30]}{source[start:shown]}>")
+            self._markup_room -= len(written)
+        return self._enter(tag, start, end)
+
+    @cython.cfunc
+    def _enter(self, tag: _Tag, start: ssize_t, end: ssize_t) -> cython.bint:
+        source, kind, name = self.source, tag.kind, tag.name
+        if kind == _BLOCK:
+            if tag.parents is not None and self._inner.name not in tag.parents:
+                self._close(name)
+            elif name == "form":
+                self.anchors.add("action", source[start:end])
+            self._open(name, start, end)
+            self._seen.append(_BREAK)
+            return False
+        if kind == _INLINE:
+            self._open(name, start, end)
+            if start < end and source.startswith(" <", end + 1):  # it may hide a space in a word
+                return not self._look().hidden
+        elif kind == _ANCHOR:
+            link = self.anchors.add("href", source[start:end])
+            if name == "a":
+                if self._inner.name == "a":
+                    self._close(name)
+                self._open(name, start, end)
+                self._inner.link = link
+        elif kind == _LINE:
+            self._seen.append(_BREAK)
+        elif kind == _IMAGE:
+            self.anchors.add_image(source[start:end], self._inner.link)
+        elif kind == _RAW:
+            self._take_raw(name)
+        return True
+
+    @cython.cfunc
+    def _leave(self, tag: _Tag) -> cython.bint:
+        seen, look = self._seen, self._inner.look
+        if tag.kind == _BLOCK and tag.name != "body":
+            if look is not None and seen and seen[-1] is _BREAK and look.gone:
+                seen.pop()  # a block that is not displayed does not break a word
+            else:
+                seen.append(_BREAK)
+            self._close(tag.name)
+            return False
+        if tag.kind == _INLINE or tag.kind == _ANCHOR:
+            self._close(tag.name)
+        elif tag.name == "br":
+            seen.append(_BREAK)
+        return True
+
+    @cython.cfunc
+    def _take_raw(self, name: str) -> cython.void:
+        start, allowance = self.position, self._allowance
+        closing = _RAW_END[name].search(self.source, start)
+        self.position = closing.start() if closing else len(self.source)
+        if name == "title":
+            self.unseen += self.source[start : self.position], _BREAK
+        elif name == "style" and allowance.style_characters > 0:
+            sheet = self.source[start : min(self.position, start + allowance.style_characters // 3)]
+            allowance.style_characters -= len(sheet) + 60
+            self._styles.add_sheet(sheet)
+
+    @cython.cfunc
+    def _open(self, name: str, start: ssize_t, end: ssize_t) -> cython.void:
+        element: _Element = _Element.__new__(_Element)
+        element.name, element.start, element.end = name, start, end
+        element.parent, element.look, element.link = self._inner, None, self._inner.link
+        self._inner = element
+
+    @cython.cfunc
+    def _close(self, name: str) -> cython.void:
+        """The nearest element of this name, if there is one, and all that is open inside it."""
+        element = self._inner
+        for _ in range(_MAX_UNCLOSED):
+            if element.name == name:
+                self._inner = element.parent
+                return
+            # A stray end tag does not reach out of a table.
+            if element is self._root or element.name == "table":
+                return
+            element = element.parent
+
+    @cython.cfunc
+    def _look(self) -> Look:
+        """Of the innermost element. Those around it that have none yet get theirs too."""
+        element: _Element = self._inner
+        chain = []
+        while (look := element.look) is None:
+            chain.append(element)
+            element = element.parent
+        allowance, styles = self._allowance, self._styles
+        for element in reversed(chain):
+            styled = element.start < element.end or element.name in styles.rules
+            if styled and allowance.style_characters > 0:
+                attributes = self.source[element.start : element.end][:_MAX_STYLED]
+                allowance.style_characters -= len(attributes) + 60
+                look = styles.look(look, element.name, attributes)
+            element.look = look
+        return look
+
+    @cython.cfunc
+    def _attributes_end(self, place: ssize_t) -> ssize_t:
+        """At the first ">" outside a quoted value. A quote that never closes is a mere letter."""
+        source = self.source
+        while place < len(source) and (letter := source[place]) != ">":
+            place += 1
+            if letter == "=" and (place := self._past_spaces(place)) < len(source):
+                quote = source[place]
+                if quote in "\"'" and (after := self._past(quote, place + 1)) <= len(source):
+                    place = after
+        return place
+
+    @cython.cfunc
+    def _past_comment(self, start: ssize_t) -> ssize_t:
+        """Or any other tag with no name. Readers end one that is never closed at the next ">"."""
+        source = self.source
+        empty = source.startswith(("!-->", "!--->"), start)
+        if self._comments_close and source.startswith("!--", start) and not empty:
+            if closing := _COMMENT_END.search(source, start + 3):
+                return closing.end()
+            self._comments_close = False
+        return self._past(">", start)
+
+    @cython.cfunc
+    def _past(self, letter: cython.Py_UCS4, start: ssize_t) -> ssize_t:
+        """The place after the next of this letter; with none, one more than the source's length."""
+        found = self.source.find(letter, start)
+        return (found if found >= 0 else len(self.source)) + 1
+
+    @cython.cfunc
+    def _past_spaces(self, place: ssize_t) -> ssize_t:
+        source = self.source
+        while place < len(source) and source[place].isspace():
+            place += 1
+        return place
+
+
+@cython.cfunc
+@cython.inline
+def _is_letter(letter: cython.Py_UCS4) -> cython.bint:
+    return "a" <= letter <= "z" or "A" <= letter <= "Z"

@@ -7,6 +7,7 @@ is taken from raw bytes, to stay apart from decoding, which may improve.
 from hashlib import sha256
 
 from spamd.mail.headers import Arrival, split_message, was_supplied
+from spamd.mail.lines import without
 from spamd.mail.subjects import strip_subject_tags
 
 # Not Date: an MTA supplies a missing one, and leaves no sure sign that it did.
@@ -15,7 +16,7 @@ _VALUE_BYTES = 2000
 _BODY_BYTES = 16384
 _BODY_SEARCHED = 1 << 20
 # Transport changes line ends, folds long lines, quotes "From " and may strip NUL.
-_UNSTABLE = b"\0\t\n\r >"
+_UNSTABLE = bytes(byte in b"\0\t\n\r >" for byte in range(256))
 
 
 def identify(message: bytes) -> bytes:
@@ -29,17 +30,9 @@ def identify_arrival(arrival: Arrival) -> bytes:
     # Whoever's MTA made it, so that the answer does not depend on which hop is the border.
     if was_supplied(values.get("message-id", ""), "\n".join(arrival.received)):
         del values["message-id"]
-    digest = sha256()
+    stable = []
     for name in _NAMES:
         value = values.get(name, "").encode("latin-1")
-        digest.update(value.translate(None, _UNSTABLE)[:_VALUE_BYTES] + b"\n")
-    body = arrival.body
-    wanted = _BODY_BYTES
-    position = 0
-    while wanted and position < min(len(body), _BODY_SEARCHED):
-        step = wanted + 2048
-        stable = body[position : position + step].translate(None, _UNSTABLE)[:wanted]
-        digest.update(stable)
-        wanted -= len(stable)
-        position += step
-    return digest.digest()[:16]
+        stable.append(without(value, _UNSTABLE, len(value), _VALUE_BYTES))
+    stable.append(without(arrival.body, _UNSTABLE, _BODY_SEARCHED, _BODY_BYTES))
+    return sha256(b"\n".join(stable)).digest()[:16]

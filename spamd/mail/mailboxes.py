@@ -18,7 +18,7 @@ from msgspec import Struct
 
 from spamd.errors import NoInputError
 from spamd.mail.headers import ESSENTIAL_HEADERS, READ_LIMIT, skip_preamble, split_fields
-from spamd.mail.transfer import unify_lines
+from spamd.mail.lines import unify_lines
 
 _BLOCK = 1 << 16
 _BOM = b"\xef\xbb\xbf"

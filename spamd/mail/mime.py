@@ -13,8 +13,9 @@ from msgspec import Struct
 from spamd.mail.encoded_words import decode_header
 from spamd.mail.excerpt import Part
 from spamd.mail.headers import BODY_LIMIT, Field, skip_preamble, split_fields
+from spamd.mail.lines import find, unify_lines
 from spamd.mail.parameters import parse_parameters
-from spamd.mail.transfer import decode_body, unify_lines
+from spamd.mail.transfer import decode_body
 
 MAX_PARTS = 500
 _LAST_PARTS = 3
@@ -139,7 +140,7 @@ class Tree:
         delimiter = b"\n--" + boundary
         spans = []
         start = None
-        while self._delimiters_left and (found := data.find(delimiter, position, end)) >= 0:
+        while self._delimiters_left and (found := find(data, delimiter, b"-", position, end)) >= 0:
             self._delimiters_left -= 1
             position = found + len(delimiter)
             ending = _DELIMITER_END.match(data, position, end)

@@ -4,11 +4,28 @@ import re
 from functools import lru_cache
 from html import unescape
 
+import cython
+from cython import ssize_t
+from msgspec import Struct
+
+from spamd.mail.tags import read_attributes
+
 Colour = tuple[int, int, int]
-# Gone for good, invisible (a child may undo it), font size in pixels, colour, background, and
-# whether those hide the text. A colour that we cannot know, such as that of a picture, is None.
-Look = tuple[bool, bool, float, Colour | None, Colour | None, bool]
-PLAIN: Look = (False, False, 16.0, (0, 0, 0), (255, 255, 255), False)
+Declarations = dict[str, str]
+
+
+class Look(Struct, frozen=True, gc=False):
+    """A colour that we cannot know, such as that of a picture, is None."""
+
+    gone: bool  # for good
+    invisible: bool  # a child may undo it
+    size: float  # of the font, in pixels
+    colour: Colour | None
+    background: Colour | None
+    hidden: bool  # by any of those
+
+
+PLAIN = Look(False, False, 16.0, (0, 0, 0), (255, 255, 255), False)
 
 _TRANSPARENT = (-1, -1, -1)
 _SMALLEST_LEGIBLE = 4.0
@@ -21,29 +38,27 @@ _NAMED = {
     "snow": "fffafa", "ivory": "fffff0", "ghostwhite": "f8f8ff", "whitesmoke": "f5f5f5",
     "azure": "f0ffff", "mintcream": "f5fffa", "floralwhite": "fffaf0",
 }  # fmt: skip
+# The property that each attribute sets, and to what, unless it is to the attribute's own value.
 _PRESENTATION = {
-    "background": ";background-image:url(",
-    "bgcolor": ";background-color:",
-    "color": ";color:",
-    "hidden": ";display:none",
-    "href": ";color:blue",  # links have a colour of their own
-    "size": ";font-size:medium",  # even <font size=1> is legible
-    "text": ";color:",
+    "background": ("background-image", "url("),
+    "bgcolor": ("background-color", None),
+    "color": ("color", None),
+    "hidden": ("display", "none"),
+    "href": ("color", "blue"),  # links have a colour of their own
+    "size": ("font-size", "medium"),  # even <font size=1> is legible
+    "text": ("color", None),
 }
-_COLOURED = ("color", "bgcolor", "text")
-_DOUBTS = (("color", ";color:unknown"), ("font-size", ";font-size:medium"))
+_ATTRIBUTES = frozenset({"style", "class", "id", *_PRESENTATION})
+_PROPERTIES = frozenset(
+    """
+    background background-color background-image color display font font-size height left
+    max-height max-width opacity overflow position text-indent top visibility width
+    """.split()  # noqa: SIM905
+)
+_DOUBTS = (("color", "unknown"), ("font-size", "medium"))
 _SIDES = ("height", "max-height", "width", "max-width")
 _UNITS = {"pt": 4 / 3, "pc": 16.0, "in": 96.0, "cm": 38.0, "mm": 3.8, "rem": 16.0, "vw": 6.0}
 
-_VALUE = r"""\s*+=\s*+(?:"([^"]*+)"?|'([^']*+)'?|(\S*+))"""
-_ATTRIBUTE = re.compile(
-    rf"""[\s"'/](?=[bchist])(style|class|id|color|bgcolor|background|text|size|href|hidden(?![^\s=/]))"""
-    rf"""(?:{_VALUE}|(?<=hidden))|=\x22[^"]*+"""
-)
-_DECLARATION = re.compile(
-    r";\s*+(display|visibility|opacity|font(?:-size)?|color|background(?:-color|-image)?"
-    r"|(?:max-)?(?:height|width)|overflow|position|left|top|text-indent)\s*+:\s*+([^;!]*+)"
-)
 _LENGTH = re.compile(r"(-?(?:\d{1,6}(?:\.\d{1,6})?|\.\d{1,6}))([a-z%]*)")
 _FONT_SIZE = re.compile(r"(?<![\w./])(?:0(?![\w.])|[\d.]{1,8}(?:px|pt|r?em|%))")
 _HEX = re.compile(r"#?([0-9a-f]{6}|[0-9a-f]{3})\b")
@@ -53,71 +68,93 @@ _RGB = re.compile(
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.S)
 _AT_RULE = re.compile(r"@[^{;]*+(?:;|\{(?:[^{}]++|\{[^{}]*+\}?)*+\}?|\Z)")
 _SIMPLE_SELECTOR = re.compile(r"(?:[a-z][a-z0-9]*+)?([.#][\w-]++)")
-_RELEVANT = re.compile("color|font|display|visib|opac|overf|backg|indent|posit")
 
 
+@cython.final
+@cython.cclass
 class Styles:
     """One document's style rules, and the looks of its elements."""
 
+    rules = cython.declare(dict, visibility="readonly")  # by ".class", "#id" or tag name
+    _declared: dict[tuple[str, str], Declarations]
+
     def __init__(self) -> None:
-        self.rules: dict[str, str] = {}  # by ".class", "#id" or tag name
-        self._declared: dict[tuple[str, str], str] = {}
+        self.rules, self._declared = {}, {}
 
     def add_sheet(self, sheet: str) -> None:
         sheet = _drop_comments(sheet.lower().replace("<!--", "").replace("-->", ""))
         self._declared.clear()
         # Conditional rules are for other screens and for dark mode.
         for rule in _AT_RULE.sub("", sheet).split("}", _MAX_RULES)[:_MAX_RULES]:
-            selectors, _, declarations = rule.partition("{")
-            if _RELEVANT.search(declarations):
+            selectors, _, text = rule.partition("{")
+            if declared := _parse(text[:500]):
                 for selector in selectors.split(",", 30)[:30]:
-                    self._add_rule(selector.strip()[-100:], declarations[:500])
+                    self._add_rule(selector.strip()[-100:], declared, text[:500])
 
-    def _add_rule(self, selector: str, declarations: str) -> None:
+    def _add_rule(self, selector: str, declared: Declarations, text: str) -> None:
         if simple := _SIMPLE_SELECTOR.fullmatch(selector):
-            key = simple[1]
-            self.rules[key] = f"{self.rules.get(key, '')};{declarations}"[-500:]
+            self.rules.setdefault(simple[1], {}).update(declared)
         elif ":" not in selector:
             # We do not match the other kinds, so they may only cast doubt on an inherited look.
             key = selector.rpartition(" ")[2].rpartition(">")[2]
-            known = self.rules.get(key, "")
             for name, doubt in _DOUBTS:
-                if name in declarations and doubt not in known and key not in ("body", "html"):
-                    known = self.rules[key] = doubt + known
+                if name in text and key not in ("body", "html"):
+                    self.rules.setdefault(key, {}).setdefault(name, doubt)
 
     def look(self, parent: Look, name: str, attributes: str) -> Look:
-        declared = self._declared.get((name, attributes))
+        declared = self._declared.get(key := (name, attributes))
         if declared is None:
-            declared = self._declared[name, attributes] = self._declare(name, attributes)
+            declared = self._declared[key] = self._declare(name, attributes)
         return _apply(parent, declared) if declared else parent
 
-    def _declare(self, tag: str, attributes: str) -> str:
-        """Every declaration that applies to an element, the weakest first."""
-        presented = inline = ""
-        ruled = self.rules.get(tag, "")
-        for name, double, single, bare in _ATTRIBUTE.findall(attributes.lower()):
-            if not name:
-                continue
-            value = double or single or bare
-            if name == "style":
-                inline = inline or _drop_comments(unescape(value) if "&#" in value else value)
-            elif name not in ("class", "id"):
-                presented += _PRESENTATION[name] + (value if name in _COLOURED else "")
-            elif self.rules:
-                mark = "." if name == "class" else "#"
-                for word in value.split(None, 10):
-                    ruled += self.rules.get(mark + word, "")
-        return presented + ruled[-1000:] + (inline and ";" + inline)
+    @cython.cfunc
+    def _declare(self, tag: str, attributes: str) -> Declarations:
+        """All that applies to an element, the stronger over the weaker."""
+        values: dict[str, str] = read_attributes(attributes, _ATTRIBUTES)
+        declared: dict[str, str] = {}
+        for name, value in values.items():
+            if presented := _PRESENTATION.get(name):
+                declared[presented[0]] = presented[1] or value.strip().lower()
+        if self.rules:
+            selectors = [tag]
+            for name, mark in (("class", "."), ("id", "#")):
+                if name in values:
+                    selectors += [mark + word for word in values[name].lower().split(None, 10)]
+            for selector in selectors:
+                if selector in self.rules:
+                    declared.update(self.rules[selector])
+        if style := values.get("style"):
+            declared.update(_parse(_drop_comments(unescape(style) if "&#" in style else style)))
+        return declared
 
 
+@cython.cfunc
 def _drop_comments(css: str) -> str:
-    return _COMMENT.sub("", css) if "/*" in css else css
+    return _COMMENT.sub("", css) if "*" in css else css
 
 
-@lru_cache(maxsize=1024)  # a template repeats a few styles, within a message and across them
-def _apply(parent: Look, declarations: str) -> Look:
-    declared = dict(_DECLARATION.findall(declarations))
-    gone, invisible, size, colour, background, _ = parent
+@cython.cfunc
+def _parse(css: str) -> Declarations:
+    """Those that bear on whether text is seen, in lower case."""
+    css, declared = css.lower(), {}
+    start: ssize_t = 0
+    while start < len(css):
+        end = css.find(";", start)
+        end = len(css) if end < 0 else end
+        while start < end and css[start].isspace():
+            start += 1
+        colon = css.find(":", start, end)
+        if colon > 0 and (name := css[start:colon].rstrip()) in _PROPERTIES:
+            mark = css.find("!", colon, end)
+            declared[name] = css[colon + 1 : end if mark < 0 else mark].strip()
+        start = end + 1
+    return declared
+
+
+@cython.cfunc
+def _apply(parent: Look, declared: dict[str, str]) -> Look:
+    gone, invisible, size = parent.gone, parent.invisible, parent.size
+    colour, background = parent.colour, parent.background
     for name, value in declared.items():
         if name == "color":
             if not value.startswith(("inherit", "current")):
@@ -126,7 +163,7 @@ def _apply(parent: Look, declarations: str) -> Look:
             size = _pixels(value[:20], size)
         elif name in ("background-color", "background"):
             found = _parse_colour(value[:60])
-            if found is not _TRANSPARENT and value.strip() not in ("", "none", "inherit"):
+            if found is not _TRANSPARENT and value not in ("", "none", "inherit"):
                 background = found
         elif name == "display":
             gone = gone or value.startswith("none")
@@ -135,8 +172,8 @@ def _apply(parent: Look, declarations: str) -> Look:
         elif name == "opacity":
             gone = gone or _pixels(value[:20], 1.0) < 0.1
         elif name == "overflow" and value.startswith("hidden"):
-            sides = (declared.get(side, "")[:20] for side in _SIDES)
-            gone = gone or any(_pixels(side, 600.0) <= 1 for side in sides)
+            sides = [_pixels(declared.get(side, "")[:20], 600.0) for side in _SIDES]
+            gone = gone or min(sides) <= 1
         elif name == "text-indent" or (name in ("left", "top") and "position" in declared):
             gone = gone or _pixels(value[:20], 16.0) <= -500
         elif name == "font" and (length := _FONT_SIZE.search(value)):
@@ -144,7 +181,7 @@ def _apply(parent: Look, declarations: str) -> Look:
     if "(" in declared.get("background-image", "") or "url(" in declared.get("background", ""):
         background = None
     hidden = gone or invisible or size < _SMALLEST_LEGIBLE or _blends(colour, background)
-    return gone, invisible, size, colour, background, hidden
+    return Look(gone, invisible, size, colour, background, hidden)
 
 
 @lru_cache(maxsize=1024)

@@ -1,59 +1,53 @@
-"""The syntax of HTML: tags, attributes and entities."""
+"""The syntax of HTML: attributes and entities."""
 
 import html
 import re
 from html.entities import html5
 
-MAX_MARKUP = 3000
-_MAX_TAG = 200
+from cython import ssize_t
+
 _MAX_ENTITIES = 50_000
 _MAX_DISTINCT_ENTITIES = 2000
 _MAX_TAG_RUNS = 50_000
 
-_RAW_TEXT = "|".join(
-    rf"(?<=<{name})(?:[^<]++|<(?!/{name}))*+" for name in ("style", "title", "script")
-)
-# Splits into text, tag name and attributes; the last holds the content too for a raw-text element.
-# Every branch matches once it has started, if need be to the end, so nothing is scanned twice.
-TAG = re.compile(
-    rf"""<(?:
-      (/?[a-zA-Z][^\s/>]*+)
-      ( (?<=[eEtT])(?i:{_RAW_TEXT}) | [^>=]*+(?:=\s*+(?:"[^"]*+"|'[^']*+')?+[^>=]*+)*+ ) >?
-    | !--(?:-?>|(?:[^-]++|-(?!-!?>))*+(?:--!?>)?)
-    | [!?/][^>]*+>?
-    )""",
-    re.X,
-)
 _TAG_RUN = re.compile(r"<[a-zA-Z/!][^<>]*+>(?:\s*+<[a-zA-Z/!][^<>]*+>)*+")
-# From the start and an attribute at a time, so that a name inside another's value is not taken.
-_ATTRIBUTES = {
-    name: re.compile(
-        rf"""(?:[\s/]*+(?!(?i:{name})\s*+=)[^\s/=]*+\s*+"""
-        r"""(?:=\s*+(?:"[^"]*+"|'[^']*+'|\S*+))?+){0,200}+"""
-        rf"""[\s/]*+(?i:{name})\s*+=\s*+(?:"([^"]*+)|'([^']*+)|(\S*+))"""
-    )
-    for name in ("action", "alt", "href", "src")
-}
 _ENTITY = re.compile(r"(&(?:#[xX][0-9a-fA-F]{1,30}|#[0-9]{1,30}|[a-zA-Z][a-zA-Z0-9]{1,30});?)")
 _PADDING_ENTITIES = (("&nbsp;", "\xa0"), ("&zwnj;", "\u200c"))
 _BLANK = r"&(?:#(?:32|160|173|847|8199|820[2-5]|65279|[xX](?i:a0|34f|200[7a-d]|feff))|shy|e[mn]sp);"
 _PADDING_RUN = re.compile(rf"{_BLANK}(?:[\s\u200c]*+{_BLANK}){{8,}}+")
 
 
-def find_attribute(name: str, attributes: str) -> str:
-    found = _ATTRIBUTES[name].match(attributes)
-    return found[found.lastindex or 0].strip() if found else ""
-
-
-def join_tags(names: list[str], attributes: list[str]) -> str:
-    """The first start tags, on one line."""
-    tags = ""
-    for name, rest in zip(names, attributes, strict=True):
-        if name and name[0] != "/":
-            tags += f"<{name[:30]}{rest[:_MAX_TAG].partition('>')[0]}>"
-            if len(tags) > MAX_MARKUP:
-                break
-    return " ".join(tags.split())[:MAX_MARKUP]
+def read_attributes(text: str, wanted: frozenset[str]) -> dict[str, str]:
+    """From all that follows a tag's name, by their lower-case names. The first of a name wins."""
+    values: dict[str, str] = {}
+    place: ssize_t = 0
+    size = len(text)
+    while place < size:
+        while place < size and (text[place] == "/" or text[place].isspace()):
+            place += 1
+        start = place
+        while place < size and text[place] not in "/=" and not text[place].isspace():
+            place += 1
+        name = text[start:place].lower()
+        while place < size and text[place].isspace():
+            place += 1
+        start = end = place
+        if place < size and text[place] == "=":
+            place += 1
+            while place < size and text[place].isspace():
+                place += 1
+            start = place
+            if place < size and text[place] in "\"'":
+                start += 1
+                place = text.find(text[place], start)
+                place = size if place < 0 else place
+            else:
+                while place < size and not text[place].isspace():
+                    place += 1
+            end, place = place, place + 1
+        if name in wanted and name not in values:
+            values[name] = text[start:end]
+    return values
 
 
 def strip_tags(source: str) -> str:

@@ -2,6 +2,9 @@
 
 import re
 
+import cython
+from cython import ssize_t
+
 from spamd.mail.excerpt import Link
 
 MAX_LINKS = 60
@@ -12,18 +15,16 @@ _INVISIBLE = (
     "\xad\u034f\u061c\u180e\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c\u202d\u202e"
     "\u2060\u2061\u2062\u2063\u2064\u2066\u2067\u2068\u2069\ufeff"
 )
-_ASCII_SPACES = "\t\r\v\f\x1c\x1d\x1e\x1f"
+_JOINERS = "\u034f\u200b\u200c\u200d\u2060\u2061\u2062\u2063\u2064\ufeff"  # no Latin word needs one
 # With the fillers and the empty Braille cell, which show as blank.
-_SPACES = _ASCII_SPACES + (
+_SPACES = (
+    " \t\n\r\v\f\x1c\x1d\x1e\x1f"
     "\x85\xa0\u115f\u1160\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009"
     "\u200a\u2028\u2029\u202f\u205f\u2800\u3000\u3164\uffa0"
 )
-_PADDING = re.compile(f"[{_INVISIBLE}](?<![^ \\n].)(?: *+[{_INVISIBLE}]++)*+")
-_RUN = re.compile(f"([{_INVISIBLE}])[{_INVISIBLE}]++")
-_WORD_END = re.compile(f"[{_INVISIBLE}](?!\\S)")
-_INSIDE_WORD = re.compile("[\u200b-\u200d\u2060-\u2064\ufeff\u034f](?<=[A-Za-z].)[A-Za-z]")
-_LEADING_SPACE = re.compile(f"[ \\n\\0{_SPACES}{_INVISIBLE}]*+")
-_LINE_START = re.compile("\n[ \n]++")
+_BLANK = cython.declare(bytearray, bytearray(0x10000))  # by code: whether it is any of these
+for _code in map(ord, f"\0{_SPACES}{_INVISIBLE}"):
+    _BLANK[_code] = 1
 _SPACE_RUN = re.compile("   *+")
 
 # Only what looks like ciphertext goes, so armour around ordinary words hides nothing.
@@ -44,39 +45,62 @@ _SCHEME = re.compile(rf"://(?:(?<=(https)://)|(?<=(http)://)|(?<=(ftp)://)){_URL
 _WWW = re.compile(rf"www\.(?<![\w/.@=-]www\.){_URL_TAIL}")
 
 
-def tidy(text: str, limit: int, flaws: list[str]) -> str:
+def tidy(text: str, limit: ssize_t, flaws: list[str]) -> str:
     """At most `limit` characters, with one space between words and one line feed between lines."""
-    kept = ""
-    position = 0
-    while position < len(text) and len(kept) < limit:
-        if padding := _LEADING_SPACE.match(text, position):
-            position = padding.end()
-            if kept and padding[0]:
-                kept = kept.rstrip() + ("\n" if "\n" in padding[0] else " ")
-        piece = text[position : position + limit + 1000].rstrip()
-        position += len(piece)
-        kept += _squeeze(piece, flaws)
-    return kept[:limit].strip()
+    pieces = []
+    size = len(text)
+    place: ssize_t = 0
+    while place < size and _is_blank(text[place]):
+        place += 1
+    while place < size and limit > 0:
+        # A stretch that can stay as it is, and the blank after it.
+        start, stop = place, min(size, place + limit)
+        while place < stop and (
+            not _is_blank(text[place])
+            or (text[place] in " \n" and place + 1 < stop and not _is_blank(text[place + 1]))
+        ):
+            place += 1
+        pieces.append(text[start:place])
+        limit -= place - start
+        start = place
+        while place < size and _is_blank(text[place]):
+            place += 1
+        if start < place < size and limit > 1:
+            pieces.append(gap := _gap(text, start, place, flaws))
+            limit -= len(gap)
+        elif start < place:
+            break
+    return "".join(pieces)
 
 
-def _squeeze(text: str, flaws: list[str]) -> str:
-    # Searching for each character in turn is much faster than one pattern for them all.
-    text = text.replace("\0", "")
-    narrow = text.isascii()
-    for space in _ASCII_SPACES if narrow else _SPACES:
-        if space in text:
-            text = text.replace(space, " ")
-    if not narrow and any(map(text.__contains__, _INVISIBLE)):
-        text = _WORD_END.sub("", _RUN.sub(r"\1", _PADDING.sub("", text)))
-        if _INSIDE_WORD.search(text):
-            flaws.append("invisible-letters")
-    text = _SPACE_RUN.sub(" ", _LINE_START.sub("\n", text))
-    return text.replace(" \n", "\n")
+@cython.cfunc
+@cython.inline
+def _is_blank(letter: cython.Py_UCS4) -> cython.bint:
+    code: ssize_t = ord(letter)
+    return not 32 < code < 127 and code < 0x10000 and _BLANK[code] == 1
+
+
+@cython.cfunc
+def _gap(text: str, start: ssize_t, end: ssize_t, flaws: list[str]) -> str:
+    """What stands for these blank characters, which have others on both sides."""
+    gap = ""
+    for place in range(start, end):
+        letter = text[place]
+        if letter == "\n":
+            return "\n"
+        if letter == " " or (letter != "\0" and letter not in _INVISIBLE):
+            gap = " "
+        elif not gap and letter != "\0":
+            gap = letter
+    if gap and gap in _JOINERS and "invisible-letters" not in flaws:
+        around = text[start - 1] + text[end]
+        flaws += ["invisible-letters"] * (around.isascii() and around.isalpha())
+    return gap
 
 
 def collapse_spaces(text: str, limit: int) -> str:
     """Enough runs of spaces are collapsed for the first `limit` characters to have none."""
-    return _SPACE_RUN.sub(" ", text, limit)
+    return _SPACE_RUN.sub(" ", text, limit) if "  " in text else text
 
 
 def drop_ciphertext(text: str, flaws: list[str]) -> str:

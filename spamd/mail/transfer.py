@@ -1,4 +1,4 @@
-"""Undo transfer encodings and what transport does to lines, however broken the input."""
+"""Undo transfer encodings, however broken the input."""
 
 import re
 from binascii import Error, a2b_base64, a2b_qp
@@ -12,31 +12,6 @@ _MAX_PADDED_RUNS = 300
 _MAX_REPAIRS = 50_000
 _PADDED_LINE = re.compile(rb"\n(?<=[ \t]\n)")
 _PADDED_SOFT_BREAK = re.compile(rb"=[ \t]++\n")
-# Postfix breaks a line after 998 bytes and starts the rest with a space. Dot-stuffing and mbox
-# quoting move that by one.
-_FORCED_FOLD = re.compile(rb"\n (?<=[^\n]{997}\n )(?<![^\n]{1000}\n )")
-_STRAY_CR = re.compile(rb"\r[^\n]")
-_QUOTED_FROM = re.compile(rb"\n>++From ")
-
-
-def unify_lines(data: bytes) -> bytes:
-    """End lines with LF. A stray CR becomes a space, as it does in Postfix."""
-    if b"\r" not in data:
-        return data
-    if b"\n" not in data:
-        return data.replace(b"\r", b"\n")
-    if _STRAY_CR.search(data):
-        return data.replace(b"\r\n", b"\n").replace(b"\r", b" ")
-    return data.replace(b"\r", b"")  # twice as fast
-
-
-def unquote_from(body: bytes) -> bytes:
-    """Drop every level of mbox quoting: no reader can tell which were the sender's own."""
-    return _QUOTED_FROM.sub(b"\nFrom ", body, _MAX_REPAIRS) if b">From " in body else body
-
-
-def rejoin_long_lines(data: bytes) -> bytes:
-    return _FORCED_FOLD.sub(b"", data)
 
 
 def decode_base64(data: bytes) -> bytes:

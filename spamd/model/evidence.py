@@ -3,7 +3,6 @@
 import numpy as np
 from msgspec import Struct
 
-from spamd.model import scorer
 from spamd.model.view import Finding, View
 from spamd.tokens.hashing import FAMILIES
 from spamd.tokens.strand import Family
@@ -22,7 +21,7 @@ def gather_clues(view: View, finding: Finding) -> tuple[float, list[Clue]]:
     """The log odds of a message with no known token, and the known tokens, strongest first."""
     model, (keys, places) = view.model, view.tokens
     base = model.calibration.offset
-    weights = model.calibration.slope * scorer.weigh(finding.sums, view.profile, *model.learned)
+    weights = model.calibration.slope * view.profile.weigh(finding.sums, *model.learned)
     spellings = spell(view.excerpt, model.salt)
     clues = []
     for place in np.argsort(-np.abs(weights), kind="stable"):

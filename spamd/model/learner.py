@@ -22,10 +22,11 @@ from spamd.model.reputation import reputation_keys
 from spamd.model.scorer import Profile, Sums
 from spamd.model.sharing import is_doubted, only_swell_a_crowd, scope_in_a_crowd, scopes_of
 from spamd.model.steps import Basis, Opinion, Scope, Step, Steps
+from spamd.model.table import Slots
 from spamd.model.tally import Tally
 from spamd.model.verdict import tag_threshold
 from spamd.model.view import View
-from spamd.tokens.hashing import Keys, Places
+from spamd.tokens.hashing import Keys
 from spamd.tokens.tokeniser import tokenise
 
 PRIVATE_MESSAGES = 500  # for each user; the oldest then count only as precedents
@@ -159,7 +160,7 @@ class Learner:
             if step.scope is Scope.SHARED:
                 step.size = self._size(step, view.score)
             else:
-                others = self.model.table.sums.take(slots, axis=0)
+                others = self.model.table.read(slots)
                 step.size = self._size(step, self._score(step, slots, others, view.profile))
             self.tally.add(slots, self._imprint(step, view.profile))
             self.tally.keep_footprint((step.message, self._owner(step)), slots, view.profile)
@@ -175,7 +176,7 @@ class Learner:
         self._count(step, -1)
         self.steps.remove(step)
 
-    def _claim(self, step: Step, view: View) -> Places:
+    def _claim(self, step: Step, view: View) -> Slots:
         if step.scope is Scope.SHARED:
             return self.tally.claim(view.tokens.keys, view)
         return self.tally.claim(view.tokens.keys ^ self._owner(step))
@@ -219,21 +220,21 @@ class Learner:
         if not (footprint := self.tally.footprint(name)):
             keys, places = tokenise(self._excerpt_of(step.message), self.model.salt)
             found = self.model.table.find(keys ^ self._owner(step))
-            footprint = self.tally.keep_footprint(name, found, scorer.profile_of(places))
-        slots, profile = footprint.slots.astype(np.intp), footprint.profile
-        others = self.model.table.sums.take(slots, axis=0)
-        others -= self._imprint(step, profile)
+            footprint = self.tally.keep_footprint(name, found, Profile(places))
+        slots, profile = footprint
+        others, before = self.model.table.read(slots), self._imprint(step, profile)
+        others -= before
         size = self._size(step, self._score(step, slots, others, profile))
         if size != step.size:
             step.size = size
-            self.tally.write(slots, others + self._imprint(step, profile))
+            self.tally.add(slots, self._imprint(step, profile) - before)
             self.steps.changed.add(step.message)
 
-    def _score(self, step: Step, slots: Places, sums: Sums, profile: Profile) -> float:
+    def _score(self, step: Step, slots: Slots, sums: Sums, profile: Profile) -> float:
         if step.scope is Scope.OWN:
             shared: Keys = self.model.table.keys.take(slots) ^ self._owner(step)
             sums = scorer.overlay(self.model.table.look_up(shared), sums)
-        return scorer.score(sums, profile, *self.model.learned)
+        return profile.score(sums, *self.model.learned)
 
     def _size(self, step: Step, score: float) -> int:
         is_spam = step.opinion.is_spam
@@ -248,4 +249,4 @@ class Learner:
 
     @staticmethod
     def _imprint(step: Step, profile: Profile) -> Sums:
-        return scorer.imprint(profile.scale, step.opinion.is_spam, step.size)
+        return profile.imprint(step.opinion.is_spam, step.size)

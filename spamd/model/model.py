@@ -1,13 +1,14 @@
 """All that scoring needs, in one buffer: a few figures about the site, then the token table."""
 
 import math
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from spamd.model import scorer
 from spamd.model.calibration import Calibration
 from spamd.model.table import TokenTable
+from spamd.tokens.hashing import MOST_TOKENS
 from spamd.tokens.tokeniser import TOKENS_VERSION
 
 # Sums made under another recipe cannot be added to or taken from.
@@ -25,7 +26,6 @@ _FIGURES = np.dtype(
     ]
 )
 _TABLE_START = 512
-_LONGEST_MESSAGE = 20_000  # in tokens
 
 
 class Model:
@@ -34,6 +34,10 @@ class Model:
         self.figures = np.frombuffer(buffer, _FIGURES, 1)[0]
         self.table = TokenTable(buffer[_TABLE_START:])
         self.salt = int(self.figures["salt"])
+        # Scoring reads the figures through these, as NumPy takes twenty times as long.
+        self._learned = self._span("ham", 2, "q")
+        self._floor = self._span("refusal_floor", 1, "d")
+        self._calibration = self._span("calibration", len(Calibration._fields), "d")
 
     @classmethod
     def empty(cls, salt: int, tokens: int = 0) -> Self:
@@ -44,12 +48,12 @@ class Model:
     @staticmethod
     def tokens_in(size: int) -> int:
         """How many it can hold in this many bytes, with room for the message in hand."""
-        return TokenTable.tokens_in(size - _TABLE_START) - _LONGEST_MESSAGE
+        return TokenTable.tokens_in(size - _TABLE_START) - MOST_TOKENS
 
     @property
     def learned(self) -> tuple[int, int]:
         """How many good messages and how much spam the sums hold."""
-        return int(self.figures["ham"]), int(self.figures["spam"])
+        return self._learned[0], self._learned[1]
 
     @property
     def trained(self) -> bool:
@@ -57,14 +61,19 @@ class Model:
 
     @property
     def calibration(self) -> Calibration:
-        return Calibration(*self.figures["calibration"].tolist())
+        return Calibration(*self._calibration)
 
     @property
     def refusal_floor(self) -> float:
         """The score below which nothing is refused, whatever the costs."""
-        return float(self.figures["refusal_floor"])
+        return float(self._floor[0])
 
     @property
     def sole_user(self) -> str:
         """The one person who has taught, if there is just one: mail for nobody named is theirs."""
         return bytes(self.figures["sole_user"]).decode(errors="ignore")
+
+    def _span(self, first: str, count: int, kind: Literal["q", "d"]) -> Any:
+        assert _FIGURES.fields
+        start = _FIGURES.fields[first][1]
+        return memoryview(self.buffer)[start : start + 8 * count].cast(kind)

@@ -6,9 +6,11 @@ docs/model.md gives the formulas, and what each part earns.
 """
 
 import math
-from typing import NamedTuple
 
+import cython
 import numpy as np
+from cython import double, short, ssize_t
+from cython.cimports.libc.math import asinh, log, pow, sqrt
 from numpy.typing import NDArray
 
 from spamd.tokens.hashing import FAMILIES, ZONE_STARTS, ZONES, Places
@@ -16,10 +18,9 @@ from spamd.tokens.strand import Family
 
 Sums = NDArray[np.int32]  # a row for each token: spam, ham, z, q
 Floats = NDArray[np.float64]
-Singles = NDArray[np.float32]
 
 # Raise it when a step would add other sums: stored counts are then learned again.
-SCORER_VERSION = 3
+SCORER_VERSION = 4
 STEP_UNIT = 2**12
 
 _Z_UNIT = 2.0**14
@@ -43,8 +44,8 @@ _FAMILY_WEIGHTS = {
     Family.PAIRS: 0.45,
     Family.LETTERS: 0.4,
 }
-_WEIGHTS = np.array([_FAMILY_WEIGHTS.get(family, 0) for family in range(FAMILIES)]) ** 2  # type: ignore[call-overload]
-_NEARNESS = 1 / (1 + ZONE_STARTS[:, None] / 170)  # the opening says most, and padding follows it
+_WEIGHTS = [_FAMILY_WEIGHTS[family] ** 2 for family in Family]
+_NEARNESS = (1 / (1 + ZONE_STARTS / 170)).tolist()  # the opening says most, and padding follows it
 
 _BAYES = 3.75  # the weight of the counts alone, beside that of the surprise
 _SURPRISE = 1.0
@@ -52,81 +53,175 @@ _FAMILY_REACH = 15.0  # past this, a family's evidence mostly repeats itself
 # The score from which an opening is spam whatever follows it. The first opening is how the message
 # was built and sent, without a word of what it says; the next has a hundred bytes of its text.
 _FIRST_ZONE = 6
-_PLAIN_OPENING = np.array([3.5] + [np.inf] * (_FIRST_ZONE - 1) + [3.0] * (ZONES - _FIRST_ZONE))
+_PLAIN_OPENING = [3.5] + [math.inf] * (_FIRST_ZONE - 1) + [3.0] * (ZONES - _FIRST_ZONE)
 _KNOWN_POWER = 0.25
 _WELL_KNOWN = 30  # messages
+_SUBJECT = Family.SUBJECT
+
+assert (ZONES, FAMILIES) == (64, 16)  # compiled arrays need their sizes as plain numbers
 
 
-class Profile(NamedTuple):
+@cython.final
+@cython.cclass
+class Profile:
     """Where a message's tokens stand, and how much each counts. The squares add up to one."""
 
-    places: NDArray[np.int16]
-    scale: Singles
-    reach: Floats  # of each family, by its share of the squares
-    zones: int
+    _places = cython.declare(short[::1])
+    _zones: ssize_t
+    # A token's scale is its zone's times its family's.
+    _of_zone = cython.declare(double[64])
+    _of_family = cython.declare(double[16])
+    _reach = cython.declare(double[16])  # of each family, by its share of the squares
+
+    def __init__(self, places: Places) -> None:
+        self._places = places.copy().data  # without the room that the tokens did not need
+        nearness, mass = cython.declare(double[64]), cython.declare(double[16])
+        squares = cython.declare(double[16])
+        last: ssize_t = _FIRST_ZONE
+        for index in range(len(self._places)):
+            last = max(last, self._zone(index))
+        self._zones = last + 1
+        for zone in range(self._zones):
+            nearness[zone] = _NEARNESS[zone]
+        for family in range(16):
+            mass[family] = 0
+        for index in range(len(self._places)):
+            mass[self._family(index)] += nearness[self._zone(index)]
+        total = 1e-12
+        for family in range(16):
+            weight: float = _WEIGHTS[family] if mass[family] else 0
+            squares[family] = weight * pow(mass[family] + 10, -1.1)
+            total += squares[family] * mass[family]
+        farthest: float = _FAMILY_REACH
+        of_family = cython.declare(double[16])
+        for family in range(16):
+            of_family[family] = _rounded(sqrt(squares[family] / total))
+            mass[family] = squares[family] / total * mass[family] * farthest + 1e-9
+        for zone in range(self._zones):
+            nearness[zone] = sqrt(nearness[zone])
+        self._of_zone, self._of_family, self._reach = nearness, of_family, mass
+
+    def score(self, sums: Sums, ham: int, spam: int) -> float:
+        """Above zero for spam, given how many messages of each class were learned."""
+        return self._read(sums, ham, spam, None)
+
+    def weigh(self, sums: Sums, ham: int, spam: int) -> Floats:
+        """Each token's share of the score."""
+        weights = np.zeros(len(sums))
+        score = self._read(sums, ham, spam, weights)
+        return weights * (score / total) if (total := weights.sum()) else weights
+
+    @cython.locals(rows=cython.int[:, ::1], z=cython.int, q=cython.int)
+    def imprint(self, is_spam: cython.bint, step: float) -> Sums:
+        """What the message adds to its tokens' sums."""
+        sums = np.zeros((len(self._places), 4), np.int32)
+        rows = sums.data
+        z_unit: float = _Z_UNIT
+        q_unit: float = _Q_UNIT
+        step /= STEP_UNIT
+        for index in range(len(self._places)):
+            moved = self._scale(index) * step
+            z, q = int(moved * z_unit + 0.5), int(moved * moved * q_unit + 0.5)
+            rows[index, 0 if is_spam else 1] = 1
+            rows[index, 2] = z if is_spam else -z
+            rows[index, 3] = q
+        return sums
+
+    @cython.cfunc
+    @cython.locals(rows=cython.int[:, ::1])
+    def _read(self, sums: Sums, ham: float, spam: float, weights: Floats | None) -> float:
+        rows, cells = sums.data, cython.declare(double[1024])
+        for cell in range(16 * self._zones):
+            cells[cell] = 0
+        half = (ham + spam) / 2 + 1
+        for_spam, for_ham = pow(half / (spam + 1), 1.2), pow(half / (ham + 1), 1.2)
+        bayes: float = _BAYES
+        surprising: float = _SURPRISE * _Q_UNIT**0.5 / _Z_UNIT
+        least_q: float = 0.015 * _Q_UNIT**0.5
+        known = 0.0
+        weight: float
+        for index in range(len(self._places)):
+            in_spam, in_ham, z, q = rows[index, 0], rows[index, 1], rows[index, 2], rows[index, 3]
+            if in_spam or in_ham:
+                scale = self._scale(index)
+                ratio = log((in_spam * for_spam + 0.3) / (in_ham * for_ham + 0.3))
+                strength = abs(ratio)
+                surprise = z * (strength + 0.8) / (sqrt(q) + least_q)
+                counted = scale * ratio * (0.3 * strength + 1)
+                weight = scale * (surprise * surprising + counted * bayes)
+                cells[16 * self._zone(index) + self._family(index)] += weight
+                known += scale * scale
+                if weights is not None:
+                    weights[index] = weight
+        # Little is claimed of a message that is mostly new, or by a model that has seen little.
+        fewest = min(ham, spam)
+        trust = pow((known + 0.01) / 0.7, _KNOWN_POWER) * (fewest + 1e-6) / (fewest + 1)
+
+        # Each opening in turn, zone by zone. The subject is the first of what the message says.
+        subject: ssize_t = _SUBJECT
+        cells[16 + subject], cells[subject] = cells[subject], 0
+        raw, damped = cython.declare(double[16]), cython.declare(double[16])
+        for family in range(16):
+            raw[family] = damped[family] = 0
+        best: float = -math.inf
+        last: ssize_t = 0
+        for zone in range(self._zones):
+            score = 0.0
+            for family in range(16):
+                if weight := cells[16 * zone + family]:
+                    raw[family] += weight
+                    damped[family] = self._damped(raw[family], family)
+                score += damped[family] * trust
+            if zone < self._zones - 1:
+                plain: float = _PLAIN_OPENING[zone]
+                score -= 5 * max(plain - score, 0.0)
+            if score > best:
+                best, last = score, zone
+        if weights is not None:
+            self._keep_opening(weights, last)
+        return best
+
+    @cython.cfunc
+    def _keep_opening(self, weights: Floats, last: ssize_t) -> cython.void:
+        """Damp the weights as their families were, and drop those past the opening that counted."""
+        zones, families = np.divmod(self._places, FAMILIES)
+        weights *= (zones <= last) & ((families != _SUBJECT) | (last > 0))
+        for family, raw in enumerate(np.bincount(families, weights)):
+            if raw:
+                weights[families == family] *= self._damped(raw, family) / raw
+
+    @cython.cfunc
+    @cython.inline
+    def _damped(self, weight: float, family: ssize_t) -> float:
+        return asinh(weight / self._reach[family]) * self._reach[family]
+
+    @cython.cfunc
+    @cython.inline
+    def _scale(self, index: ssize_t) -> float:
+        return self._of_zone[self._zone(index)] * self._of_family[self._family(index)]
+
+    @cython.cfunc
+    @cython.inline
+    def _zone(self, index: ssize_t) -> ssize_t:
+        return self._places[index] >> 4 & 63
+
+    @cython.cfunc
+    @cython.inline
+    def _family(self, index: ssize_t) -> ssize_t:
+        return self._places[index] & 15
 
 
-def profile_of(places: Places) -> Profile:
-    counts = np.bincount(places, minlength=(_FIRST_ZONE + 1) * FAMILIES)
-    zones = -(-len(counts) // FAMILIES)
-    counts.resize(zones, FAMILIES, refcheck=False)
-    mass = _NEARNESS[:zones, 0] @ counts
-    squares = _WEIGHTS * (mass + 10) ** -1.1
-    squares /= squares @ mass + 1e-12
-    # Rounded, so that a step comes out the same on a machine whose last digit differs.
-    scales = np.sqrt(_NEARNESS[:zones] * squares).astype(np.float32)
-    reach = squares * mass * _FAMILY_REACH + 1e-9
-    return Profile(places.astype(np.int16), scales.take(places), reach, zones)
+@cython.cfunc
+def _rounded(scale: float) -> float:
+    """So that a step comes out the same on a machine whose last digit differs."""
+    steps: cython.longlong = int(scale * 2**24 + 0.5)
+    return steps / 2**24
 
 
 def overlay(shared: Sums, private: Sums) -> Sums:
     """One person's sums on the site's. They count for little on tokens that the site knows well."""
     share = _WELL_KNOWN / (_WELL_KNOWN + shared[:, 0] + shared[:, 1])
     return shared + np.rint(private * share[:, None]).astype(np.int32)
-
-
-def score(sums: Sums, profile: Profile, ham: int, spam: int) -> float:
-    """Above zero for spam, given how many messages of each class were learned."""
-    return _Reading(sums, profile, ham, spam).score
-
-
-def weigh(sums: Sums, profile: Profile, ham: int, spam: int) -> Floats:
-    """Each token's share of the score."""
-    reading = _Reading(sums, profile, ham, spam)
-    zones, families = np.divmod(profile.places, FAMILIES)
-    raw, damped = reading.raw[reading.zone], reading.damped[reading.zone] * profile.reach
-    kept = np.divide(damped, raw, out=np.zeros(FAMILIES), where=raw != 0)
-    weights: Floats = reading.weights * kept[families] * (zones <= reading.zone)
-    return weights * (reading.score / total) if (total := weights.sum()) else weights
-
-
-class _Reading:
-    """The score of each opening of a message, zone by zone, up to the whole of it."""
-
-    def __init__(self, sums: Sums, profile: Profile, ham: int, spam: int) -> None:
-        places, scale, reach, zones = profile
-        in_spam, in_ham, z, q = sums.T.astype(np.float32, order="C")
-        half = (ham + spam) / 2 + 1
-        ratio = in_spam * (half / (spam + 1)) ** 1.2 + 0.3
-        ratio /= in_ham * (half / (ham + 1)) ** 1.2 + 0.3
-        strength = np.abs(np.log(ratio, out=ratio))
-        surprise = z * (strength + 0.8) / (np.sqrt(q) + 0.015 * _Q_UNIT**0.5)
-        counted = scale * ratio * (strength * (0.3 * _BAYES) + _BAYES)
-        self.weights = scale * (surprise * (_SURPRISE * _Q_UNIT**0.5 / _Z_UNIT) + counted)
-
-        cells = np.bincount(places, self.weights, zones * FAMILIES).reshape(zones, FAMILIES)
-        self.raw = cells.cumsum(axis=0, dtype=np.float64)
-        self.raw[0, Family.SUBJECT] = 0
-        self.damped = np.arcsinh(self.raw / reach)
-
-        # Little is claimed of a message that is mostly new, or by a model that has seen little.
-        known = float(scale * np.sign(in_spam + in_ham) @ scale)
-        fewest = min(ham, spam)
-        trust = ((known + 0.01) / 0.7) ** _KNOWN_POWER * (fewest + 1e-6) / (fewest + 1)
-        scores = self.damped @ reach * trust
-        scores[:-1] -= 5 * np.maximum(_PLAIN_OPENING[: zones - 1] - scores[:-1], 0)
-        self.zone = int(scores.argmax())
-        self.score = float(scores[self.zone])
 
 
 def step_for(score: float, is_spam: bool, ham: int, spam: int, credit: float) -> int:
@@ -137,16 +232,5 @@ def step_for(score: float, is_spam: bool, ham: int, spam: int, credit: float) ->
     """
     shortfall = (1.5 - score if is_spam else 5.5 + score) / 1.6
     push = 0.5 * (1 + math.tanh(shortfall / 2)) + 0.2 * max(shortfall, 0)
-    rarity = (((ham + spam) / 2 + 1) / ((spam if is_spam else ham) + 1)) ** 0.25
+    rarity = pow(((ham + spam) / 2 + 1) / ((spam if is_spam else ham) + 1), 0.25)
     return round(STEP_UNIT * min(push * rarity, _LARGEST_STEP) * credit)
-
-
-def imprint(scale: Singles, is_spam: bool, step: int) -> Sums:
-    """What one message adds to its tokens' sums."""
-    sums = np.zeros((len(scale), 4), np.int32)
-    sums[:, 0 if is_spam else 1] = 1
-    if step:
-        moved = scale * (step / STEP_UNIT)
-        sums[:, 2] = np.rint(moved * (_Z_UNIT if is_spam else -_Z_UNIT))
-        sums[:, 3] = np.rint(moved * moved * _Q_UNIT)
-    return sums

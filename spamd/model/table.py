@@ -5,32 +5,44 @@ that share a slot cost much accuracy. Keys never move or leave, so readers need 
 they see part of the lesson that is being written.
 """
 
-from functools import cached_property
 from typing import Any
 
+import cython
 import numpy as np
+from cython import longlong, ssize_t
+from numpy.typing import NDArray
 
 from spamd.model.scorer import Sums
-from spamd.tokens.hashing import KEY_BITS, Keys, Places
+from spamd.tokens.hashing import KEY_BITS, Keys
 
-_BUCKET = 8
+Slots = NDArray[np.int32]
+
+_BUCKET = cython.declare(ssize_t, 8)
+_LOW_BITS = cython.declare(ssize_t, KEY_BITS - 31)
 _SLOT_BYTES = 8 + 4 * 4
-_ROW = np.dtype("V16")
 _LEAST_BUCKETS = 1024
 _FULLEST = 0.7
 _GROWTH = 1.4
-_FEW = 16  # keys, which a Python loop is through sooner than NumPy has begun
-_BYTE_NUMBERS = 0x0001020304050607  # times a word with one byte set: its top byte says which
 
 
+@cython.final
+@cython.cclass
 class TokenTable:
+    keys = cython.declare(object, visibility="readonly")
+    sums = cython.declare(object, visibility="readonly")
+    absent = cython.declare(ssize_t, visibility="readonly")
+    _keys = cython.declare(cython.const_longlong[::1])
+    _sums = cython.declare(cython.const_int[::1])
+    _buckets: ssize_t
+    _filled: ssize_t
+
     def __init__(self, buffer: Any) -> None:
         """The buffer holds the keys, then their sums, then one row of zeros for absent keys."""
         self.absent = slots = len(buffer) // _SLOT_BYTES - _BUCKET
-        self.keys: Keys = np.frombuffer(buffer, np.int64, slots)
-        self.sums: Sums = np.frombuffer(buffer, np.int32, 4 * (slots + 1), 8 * slots).reshape(-1, 4)
-        self._buckets = self.keys.reshape(-1, _BUCKET)
-        self._key_list, self._sum_list = self.keys.data, self.sums.ravel().data
+        self.keys = np.frombuffer(buffer, np.int64, slots)
+        self.sums = np.frombuffer(buffer, np.int32, 4 * (slots + 1), 8 * slots).reshape(-1, 4)
+        self._keys, self._sums = self.keys.data, self.sums.ravel().data
+        self._buckets, self._filled = self.absent // _BUCKET, -1
 
     @staticmethod
     def tokens_in(size: int) -> int:
@@ -43,94 +55,95 @@ class TokenTable:
         buckets = int(_GROWTH * tokens / _FULLEST) // _BUCKET + _LEAST_BUCKETS
         return (buckets + 1) * _BUCKET * _SLOT_BYTES
 
-    @cached_property
+    @property
     def filled(self) -> int:
         """Slots that have a key, even one whose sums are back at zero."""
-        return int(np.count_nonzero(self.keys))
+        if self._filled < 0:
+            self._filled = int(np.count_nonzero(self.keys))
+        return self._filled
 
     @property
     def room(self) -> int:
-        return int(len(self.keys) * _FULLEST)
+        return int(self.absent * _FULLEST)
 
     def look_up(self, keys: Keys) -> Sums:
-        return self.sums.take(self.find(keys), axis=0)
+        return self.read(self.find(keys))
 
-    def row(self, key: int) -> list[int]:
+    def read(self, slots: Slots) -> Sums:
+        sums: Sums = self.sums.take(slots, axis=0)
+        return sums
+
+    def row(self, key: longlong) -> list[int]:
         """One key's sums."""
-        start = 4 * self._slot(key)
-        return self._sum_list[start : start + 4].tolist()
+        slot, sums = self._slot_for(key), self._sums
+        start = 4 * (slot if self._keys[slot] == key else self.absent)
+        return [sums[start], sums[start + 1], sums[start + 2], sums[start + 3]]
 
-    def write(self, slots: Places, sums: Sums) -> None:
-        # As whole rows, which NumPy scatters several times faster than their numbers.
-        self.sums.view(_ROW).put(slots, sums.view(_ROW))
-
-    def find(self, keys: Keys) -> Places:
+    @cython.locals(wanted=cython.slonglong[::1], found=cython.int[::1])
+    def find(self, keys: Keys) -> Slots:
         """Each key's slot, or `absent`."""
-        if len(keys) <= _FEW:
-            return np.array(list(map(self._slot, keys.tolist())), np.intp)
-        slots = np.full(len(keys), self.absent)
-        waiting, buckets = np.arange(len(keys)), self._home(keys)
-        while len(waiting) > _FEW:
-            rows = self._buckets.take(buckets, axis=0)
-            matches = (rows.ravel() == keys.repeat(_BUCKET)).view("<i8")
-            missed = matches == 0
-            found = buckets * _BUCKET + (matches * _BYTE_NUMBERS >> 56)
-            slots[waiting] = np.where(missed, self.absent, found)
-            spilled = (missed & (rows[:, -1] != 0)).nonzero()[0]
-            waiting, keys = waiting[spilled], keys[spilled]
-            buckets = (buckets[spilled] + 1) % len(self._buckets)
-        slots[waiting] = list(map(self._slot, keys.tolist()))
+        slots = np.empty(len(keys), np.int32)
+        wanted, found = keys.data, slots.data
+        # With no branch in this pass, the processor fetches many buckets at once.
+        for index in range(len(wanted)):
+            found[index] = self._keys[self._home(wanted[index])] != 0
+        for index in range(len(wanted)):
+            slot = self._slot_for(wanted[index]) if found[index] else -1
+            found[index] = slot if slot >= 0 and self._keys[slot] == wanted[index] else self.absent
         return slots
 
-    def claim(self, keys: Keys, slots: Places | None = None) -> Places:
+    @cython.locals(wanted=cython.slonglong[::1], found=cython.int[::1], held=cython.slonglong[::1])
+    def claim(self, keys: Keys, slots: Slots | None = None) -> Slots:
         """Each key's slot, new if need be. The caller sees that there is room.
 
         `slots` may be what `find` gave earlier.
         """
         slots = self.find(keys) if slots is None else slots.copy()
-        if len(new := (slots == self.absent).nonzero()[0]):
-            slots[new] = self._add(keys.take(new))
+        wanted, found, held = keys.data, slots.data, self.keys.data
+        filled: ssize_t = self.filled
+        for index in range(len(wanted)):
+            if found[index] == self.absent:
+                found[index] = slot = self._slot_for(wanted[index])
+                filled += not held[slot]
+                held[slot] = wanted[index]
+        self._filled = filled
         return slots
 
-    def fill(self, keys: Keys, sums: Sums) -> Places:
+    def fill(self, keys: Keys, sums: Sums) -> Slots:
         """Enter tokens that the table does not hold yet."""
-        slots = self._add(keys)
+        slots = self.claim(np.ascontiguousarray(keys))
         self.sums[slots] = sums
         return slots
 
-    def _slot(self, key: int) -> int:
-        slot: int = self._home(key) * _BUCKET
-        while (held := self._key_list[slot]) != key:
-            if not held:
-                return self.absent
-            slot = (slot + 1) % self.absent
+    @cython.locals(
+        rows=cython.int[::1], added=cython.int[:, ::1], sums=cython.int[::1], marks=cython.char[::1]
+    )
+    def add(self, slots: Slots, change: Sums, changed: NDArray[np.bool_]) -> int:
+        """Marks the rows as changed. Returns how many more of them hold a message than before."""
+        rows, added, marks = slots.data, change.data, changed.view(np.int8).data
+        sums = self.sums.ravel().data
+        more: ssize_t = 0
+        for index in range(len(rows)):
+            start: ssize_t = 4 * rows[index]
+            more -= sums[start] | sums[start + 1] != 0
+            for column in range(4):
+                sums[start + column] += added[index, column]
+            more += sums[start] | sums[start + 1] != 0
+            marks[rows[index]] = 1
+        return more
+
+    @cython.cfunc
+    @cython.inline
+    def _slot_for(self, key: longlong) -> ssize_t:
+        """The one that holds it, or the empty one that it would take."""
+        slot = self._home(key)
+        while (held := self._keys[slot]) and held != key:
+            slot = slot + 1 if slot + 1 < self.absent else 0
         return slot
 
-    def _add(self, keys: Keys) -> Places:
-        """A key that is there already, or comes twice, gets the one slot."""
-        self.filled += len(keys)
-        slots: Places = self._home(keys) * _BUCKET
-        waiting = np.arange(len(keys))
-        while len(waiting) > _FEW:
-            tried, wanted = slots[waiting] % self.absent, keys[waiting]
-            rows = self._buckets.take(tried // _BUCKET, axis=0).ravel()
-            # Keys fill a bucket from its start. In a full one, the last slot is tried and fails.
-            taken = (rows != 0) & (rows != wanted.repeat(_BUCKET))
-            taken[_BUCKET - 1 :: _BUCKET] = False
-            tried += taken.reshape(-1, _BUCKET).argmin(axis=1)
-            held = self.keys[tried]
-            self.keys[tried] = np.where(held, held, wanted)
-            # Of several keys that want one slot, one stays and the others try again.
-            settled = self.keys[tried] == wanted
-            slots[waiting] = np.where(settled, tried, (tried + 1) & -_BUCKET)
-            waiting = waiting[~settled]
-        for place, key in zip(waiting.tolist(), keys[waiting].tolist(), strict=True):
-            slot = self._home(key) * _BUCKET
-            while self._key_list[slot] not in (0, key):
-                slot = (slot + 1) % self.absent
-            slots[place], self._key_list[slot] = slot, key
-        return slots
-
-    def _home(self, keys: Any) -> Any:
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _home(self, key: longlong) -> ssize_t:
         # Rising with the key, so that sorted keys walk through memory in one direction.
-        return (keys >> KEY_BITS - 31) * len(self._buckets) >> 31
+        return ((key >> _LOW_BITS) * self._buckets >> 31) * _BUCKET

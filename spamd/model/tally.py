@@ -5,21 +5,21 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from spamd.model.model import Model
 from spamd.model.scorer import Profile, Sums
+from spamd.model.table import Slots
 from spamd.model.view import View
-from spamd.tokens.hashing import Keys, Places
+from spamd.tokens.hashing import Keys
 
-_TOKENS_AT_HAND = 2_500_000  # ten bytes each
+_TOKENS_AT_HAND = 4_000_000  # six bytes each
 _MOVED_AT_ONCE = 20_000
 
 
 class Footprint(NamedTuple):
     """The rows that hold a message, so that it need not be read again."""
 
-    slots: NDArray[np.int32]
+    slots: Slots
     profile: Profile
 
 
@@ -32,32 +32,25 @@ class Tally:
         # Keys that have left the table and may still have a stored row; None if nothing is stored.
         self._left_behind: list[Keys] | None = [] if model.figures["tokens"] else None
 
-    def claim(self, keys: Keys, view: View | None = None) -> Places:
+    def claim(self, keys: Keys, view: View | None = None) -> Slots:
         """The keys' slots, which hold until the next claim. A view saves looking for its own."""
         if self.model.table.filled + len(keys) > self.model.table.room:
             self.repack(len(keys))
         found = view.slots if view and view.model is self.model else None
         return self.model.table.claim(keys, found)
 
-    def add(self, slots: Places, change: Sums) -> None:
-        """Count a message in or out."""
-        before = self.model.table.sums.take(slots, axis=0)
-        after = before + change
-        self.model.figures["tokens"] += _held(after) - _held(before)
-        self.write(slots, after)
-
-    def write(self, slots: Places, sums: Sums) -> None:
-        self.model.table.write(slots, sums)
-        self._changed[slots] = True
+    def add(self, slots: Slots, change: Sums) -> None:
+        if more := self.model.table.add(slots, change, self._changed):
+            self.model.figures["tokens"] += more
 
     def footprint(self, name: Hashable) -> Footprint | None:
         if found := self._footprints.get(name):
             self._footprints.move_to_end(name)
         return found
 
-    def keep_footprint(self, name: Hashable, slots: Places, profile: Profile) -> Footprint:
+    def keep_footprint(self, name: Hashable, slots: Slots, profile: Profile) -> Footprint:
         """Only of a message that the rows hold: other rows may be left behind."""
-        self._footprints[name] = footprint = Footprint(slots.astype(np.int32), profile)
+        self._footprints[name] = footprint = Footprint(slots, profile)
         self._at_hand += len(slots)
         while self._at_hand > _TOKENS_AT_HAND:
             self.drop_footprint(next(iter(self._footprints)))
@@ -97,7 +90,3 @@ class Tally:
         for slots, _ in self._footprints.values():
             slots[:] = moved[slots]
         self.model, self._changed = model, changed
-
-
-def _held(sums: Sums) -> int:
-    return int(np.count_nonzero(sums[:, 0] | sums[:, 1]))

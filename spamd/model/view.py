@@ -9,7 +9,7 @@ from spamd.mail.excerpt import Excerpt
 from spamd.model import scorer
 from spamd.model.model import Model
 from spamd.model.precedents import Likeness, Precedent, owner_key
-from spamd.model.scorer import Sums
+from spamd.model.scorer import Profile, Sums
 from spamd.model.verdict import Ruling, rule, tag_threshold
 from spamd.tokens.hashing import Tokens
 from spamd.tokens.tokeniser import tokenise
@@ -28,11 +28,11 @@ class View:
     def __init__(self, model: Model, excerpt: Excerpt, tokens: Tokens | None = None) -> None:
         self.model, self.excerpt = model, excerpt
         self.tokens = tokens or tokenise(excerpt, model.salt)
-        self.profile = scorer.profile_of(self.tokens.places)
+        self.profile = Profile(self.tokens.places)
         self.likeness = Likeness(excerpt, self.tokens, model.salt)
         self.slots = model.table.find(self.tokens.keys)
-        self.sums = model.table.sums.take(self.slots, axis=0)
-        self.score = scorer.score(self.sums, self.profile, *model.learned)
+        self.sums = model.table.read(self.slots)
+        self.score = self.profile.score(self.sums, *model.learned)
 
     def find(
         self,
@@ -57,7 +57,7 @@ class View:
             if private:
                 sums = scorer.overlay(sums, model.table.look_up(self.tokens.keys ^ owner))
         if sums is not self.sums:
-            score = scorer.score(sums, self.profile, *model.learned)
+            score = self.profile.score(sums, *model.learned)
         log_odds = model.calibration.log_odds(score)
         threshold = tag_threshold(costs)
         suspect = log_odds > threshold

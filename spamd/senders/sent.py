@@ -10,7 +10,7 @@ from spamd.mail.addresses import parse_addresses
 from spamd.mail.encoded_words import decode_address_header
 from spamd.mail.excerpt import Excerpt
 from spamd.mail.headers import HEADER_LIMIT, skip_preamble, split_fields
-from spamd.mail.transfer import unify_lines
+from spamd.mail.lines import unify_lines
 from spamd.model.reputation import plain_name
 from spamd.store.records import Sent
 from spamd.tokens.domains import domain_of, host_of

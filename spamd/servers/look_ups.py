@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from spamd.config import Senders, Settings
-from spamd.deadline import DeadlinePassed, deadline
+from spamd.deadline import Deadline, DeadlinePassed
 from spamd.filter import Envelope, Filter, Known
 from spamd.mail.read import read_message
 from spamd.servers.log import log
@@ -31,7 +31,7 @@ class LookUps:
         if not self._inquirer or not self.wanted(envelope):
             return head
         try:
-            with deadline(_READING_SECONDS):
+            with Deadline(_READING_SECONDS):
                 identity, excerpt = read_message(head)
             vetter = self._door.vetter
             entrance = vetter.relays.entrance(excerpt, envelope.client, envelope.helo)

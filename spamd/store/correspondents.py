@@ -2,7 +2,8 @@
 
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,13 +35,8 @@ class AddressBooks:
 
     def ties(self, names: list[str], address: str, name: str, references: Sequence[bytes]) -> Ties:
         """`names` are the user's: an address, and perhaps a login."""
-        theirs, marks = "WHERE user IN (?1, ?2)", ", ".join("?" * len(references))
-        [found] = self._ask(
-            f"SELECT EXISTS (SELECT 1 FROM correspondents {theirs} AND address = ?3),"
-            f" EXISTS (SELECT 1 FROM correspondents {theirs} AND name = ?4),"
-            f" EXISTS (SELECT 1 FROM sent {theirs} AND digest IN ({marks}))",
-            (names[0], names[-1], address, name or None, *references),
-        ) or [()]
+        values = names[0], names[-1], address, name or None, *references
+        [found] = self._ask(_ties_query(len(references)), values) or [()]
         return Ties(*map(bool, found))
 
     def count(self, user: str) -> int:
@@ -75,6 +71,18 @@ class AddressBooks:
             if not self._db.execute("PRAGMA user_version").fetchone()[0]:  # it is being made
                 self.close()
         return self._db
+
+
+@cache
+def _ties_query(references: int) -> str:
+    """Without IN, for which SQLite would build a table each time."""
+
+    def theirs(table: str, column: str, numbers: Iterable[int]) -> str:
+        tests = [f"user = ?{user} AND {column} = ?{number}" for number in numbers for user in "12"]
+        return " OR ".join(f"EXISTS (SELECT 1 FROM {table} WHERE {test})" for test in tests) or "0"
+
+    address, name = theirs("correspondents", "address", [3]), theirs("correspondents", "name", [4])
+    return f"SELECT {address}, {name}, {theirs('sent', 'digest', range(5, 5 + references))}"
 
 
 def record(db: Connection, sent: Sent) -> None:

@@ -17,6 +17,7 @@ from spamd.model.model import RECIPE, Model
 from spamd.store.files import SiteFiles
 
 _HEADER = np.dtype([("recipe", "S64"), ("size", "i8"), ("edition", "i8"), ("replaced", "i8")])
+_REPLACED = slice(_HEADER.itemsize - 8, _HEADER.itemsize)
 _MODEL_START = 4096
 
 
@@ -71,7 +72,7 @@ class Mirror:
 
     @property
     def replaced(self) -> bool:
-        return bool(self._header["replaced"])
+        return any(self._mapping[_REPLACED])  # asked for each message, so not through NumPy
 
     @property
     def edition(self) -> int:

@@ -17,7 +17,7 @@ _SIGNER = re.compile(r"\bd=\s*([^;\s]+)")
 _PUNYCODE = re.compile(r"\bxn--([a-z0-9-]{1,59})")
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=8192)
 def domain_of(address: str) -> str:
     """The registered domain of an address or a host, by the public suffix list."""
     host = host_of(address)

@@ -7,7 +7,7 @@ import numpy as np
 from spamd.mail.excerpt import Excerpt
 from spamd.mail.headers import ADDRESS_HEADERS
 from spamd.tokens.domains import domain_of, signers_of
-from spamd.tokens.hashing import FAMILIES, ZONES, Keys, Tokens, key_of
+from spamd.tokens.hashing import FAMILIES, Keys, Tokens, key_of, sum_of_keys
 from spamd.tokens.links import targets_of
 from spamd.tokens.senders import author_of, is_unproven
 from spamd.tokens.strand import Family
@@ -16,7 +16,7 @@ _SKETCH_KEYS = 32
 _FEWEST_KEYS = 8  # so few words are shared by chance
 _DOMAINS = 16
 _BY_THE_FACTS = [Family.SENDER, Family.ADDRESSES]
-_IN_THE_WHOLE = 1 - np.isin(np.arange(ZONES * FAMILIES) % FAMILIES, _BY_THE_FACTS)
+_IN_THE_WHOLE = sum(1 << family for family in Family if family not in _BY_THE_FACTS)
 
 
 class Provenance(NamedTuple):
@@ -29,12 +29,12 @@ class Provenance(NamedTuple):
 def whole_of(excerpt: Excerpt, tokens: Tokens) -> int:
     """The same for every copy, whatever was found out about its sender."""
     addresses = [header for header in excerpt.headers if header[0] in ADDRESS_HEADERS]
-    return int(tokens.keys @ _IN_THE_WHOLE.take(tokens.places)) + key_of(0, addresses)
+    return sum_of_keys(tokens, _IN_THE_WHOLE) + key_of(0, addresses)
 
 
 def sketch_of(tokens: Tokens) -> Keys:
     """The lowest keys of the text's word pairs, most of which a near-duplicate has too."""
-    keys: Keys = tokens.keys[tokens.places % FAMILIES == Family.PAIRS][:_SKETCH_KEYS]
+    keys: Keys = np.sort(tokens.keys[tokens.places % FAMILIES == Family.PAIRS])[:_SKETCH_KEYS]
     return keys if len(keys) >= _FEWEST_KEYS else np.empty(0, np.int64)
 
 

@@ -4,6 +4,9 @@ import re
 import unicodedata
 from functools import lru_cache
 
+import cython
+from cython import ssize_t
+
 # Letters of other alphabets, each followed by the Latin one that it passes for.
 _LOOK_ALIKES = (
     "аaвbсcԁdеeёeһhнhіiїiјjкkӏlмmпnоoрpԛqгrѕsтtѵvԝwхxуyүyьb"
@@ -17,20 +20,33 @@ _LATIN_NAME = re.compile(r"(?:LATIN|INDICATOR) .*LETTER (?:SMALL CAPITAL |DOTLES
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 _BLANK_LETTERS = "\u115f\u1160\u3164\uffa0\u2800"
 _TYPESET = {"‘": "'", "’": "'", "“": '"', "”": '"', "–": "-", "—": "-"}
-# The first class is a set that the regex engine can skip ahead to.
-_BEYOND_ASCII = re.compile(r"([^\0-\x7f])(?:(?<=([a-zA-Z]).)|)([^\0-\x7f]*)(?=([a-zA-Z])?)")
 
 
+@cython.ccall
 def fold(text: str) -> bytes:
     """Lower-case UTF-8, in which every symbol, and each letter of an unspaced script, is a word."""
-    if not text.isascii():
-        text = _BEYOND_ASCII.sub(_fold_match, text)
-    return text.encode().lower()
+    if text.isascii():
+        return text.encode().lower()
+    pieces: list[str] = []
+    size = len(text)
+    done: ssize_t = 0
+    place: ssize_t = 0
+    while place < size:
+        start = place
+        while place < size and text[place] > "\x7f":
+            place += 1
+        if place > start:
+            among_latin = _is_latin(text, start - 1) or _is_latin(text, place)
+            pieces += text[done:start], _fold_run(text[start:place], among_latin)
+            done = place
+        place += 1
+    pieces.append(text[done:])
+    return "".join(pieces).encode().lower()
 
 
-def _fold_match(match: re.Match[str]) -> str:
-    first, before, rest, after = match.groups()
-    return _fold_run(first + rest, bool(before or after))
+@cython.cfunc
+def _is_latin(text: str, place: ssize_t) -> cython.bint:
+    return 0 <= place < len(text) and text[place].isalpha()
 
 
 @lru_cache(maxsize=4096)

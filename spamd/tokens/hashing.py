@@ -1,41 +1,44 @@
-"""Strands to tokens, with no Python loop over words.
+"""Strands to tokens: a salted key of 53 bits, and a place: a zone of the text and a family.
 
-A token is one integer: a salted key of 53 bits, then its place in this message, which is its zone
-of the text and its family. Two neighbouring words hash as if written together, and in prose a digit
-hashes as the letter that it resembles, so that `V1AG RA` gives the key of `viagra`.
+Two neighbouring words hash as if written together, and in prose a digit hashes as the letter that
+it resembles, so that `V1AG RA` gives the key of `viagra`.
 """
 
 import string
-from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import blake2b
-from itertools import accumulate
 from typing import NamedTuple
 
+import cython
 import numpy as np
+from cython import longlong, short, ssize_t, uchar, ulonglong, ushort
 from numpy.typing import NDArray
 
 from spamd.tokens.strand import Cut, Family, Strand
 
 Keys = NDArray[np.int64]
-Places = NDArray[np.intp]
+Places = NDArray[np.int16]
 
 KEY_BITS = 53
+MOST_TOKENS = 20_000  # of one message; the limits of an excerpt leave it far short of this
 ZONES, FAMILIES = 64, 16
 # Zone 0 is all that is not text. The others widen as the text goes on; each starts at this byte.
 ZONE_STARTS = np.square(np.arange(-1, ZONES - 1).clip(0) * 2)
 
-_PLACE_BITS = 63 - KEY_BITS
-_PLACE_MASK = (1 << _PLACE_BITS) - 1
-_KEY_MASK = (1 << 63) - 1 - _PLACE_MASK
-_ZONE_AT = (ZONE_STARTS.searchsorted(np.arange(ZONE_STARTS[-1]), "right") - 1) * FAMILIES
 _MARKS = string.punctuation.encode()
-_FIRST_LETTER = len(_MARKS) + 1
-_FIRST_OF_THE_TEXT = int(Family.WORDS)
+_WRAP = cython.declare(ulonglong, 0xFFFFFFFFFFFFFFFF)  # the arithmetic is that of 64 bits
+_SPARE_BITS = cython.declare(ssize_t, 64 - KEY_BITS)
+_FAMILIES = cython.declare(ssize_t, FAMILIES)
+_FIRST_LETTER = cython.declare(uchar, len(_MARKS) + 1)
+_FIRST_OF_THE_TEXT = cython.declare(ssize_t, Family.WORDS)
+_ZONE_AT = cython.declare(
+    bytes, bytes(ZONE_STARTS.searchsorted(np.arange(ZONE_STARTS[-1]), "right").astype("B") - 1)
+)
+_LETTERS = Cut.LETTERS
 
 
 class Tokens(NamedTuple):
-    keys: Keys  # distinct, ascending, never zero
+    keys: Keys  # distinct, never zero
     places: Places  # zone * FAMILIES + family, where each first stood
 
 
@@ -45,21 +48,25 @@ def key_of(salt: int, *parts: object) -> int:
     return int.from_bytes(digest) >> 64 - KEY_BITS | 1
 
 
-def hash_strands(strands: Sequence[Strand], salt: int) -> Tokens:
-    tokens = _Cutting(strands, salt).tokens
-    tokens.sort()
-    keys = tokens >> _PLACE_BITS
-    first = keys != 0
-    np.not_equal(keys[1:], keys[:-1], out=first[1:])
-    tokens = tokens.compress(first)
-    return Tokens(tokens >> _PLACE_BITS, tokens & _PLACE_MASK)
+def hash_strands(strands: list[Strand], salt: int) -> Tokens:
+    return _Cutter(strands, salt, None).tokens
 
 
-def spell_strands(strands: Sequence[Strand], salt: int) -> dict[int, tuple[str, str]]:
+def spell_strands(strands: list[Strand], salt: int) -> dict[int, tuple[str, str]]:
     """The label and the text behind each key."""
-    cutting = _Cutting(strands, salt)
-    found = sorted(zip(cutting.tokens.tolist(), cutting.spellings(), strict=True), reverse=True)
-    return {token >> _PLACE_BITS: spelling for token, spelling in found}
+    spellings: list[tuple[str, str]] = []
+    keys = _Cutter(strands, salt, spellings).tokens.keys
+    return dict(zip(keys.tolist(), spellings, strict=True))
+
+
+@cython.locals(keys=cython.slonglong[::1], places=short[::1])
+def sum_of_keys(tokens: Tokens, families: ssize_t) -> int:
+    """One key for all the tokens of some families, each of which is a bit of the number."""
+    keys, places = tokens.keys.data, tokens.places.data
+    total: ulonglong = 0
+    for index in range(len(keys)):
+        total += keys[index] * (families >> places[index] % _FAMILIES & 1)
+    return total & _WRAP >> _SPARE_BITS
 
 
 def _alphabet(cut: Cut) -> bytes:
@@ -76,70 +83,115 @@ def _alphabet(cut: Cut) -> bytes:
     return bytes(codes)
 
 
-_ALPHABETS = list(map(_alphabet, Cut))
+_ALPHABETS = cython.declare(list, [_alphabet(cut) for cut in Cut])
 
 
 @lru_cache(maxsize=16)
-def _powers(bits: int, salt: int) -> tuple[Keys, Keys]:
-    """Of a base that only this site knows, and of its inverse. The arithmetic wraps at 64 bits."""
-    base = key_of(salt, "base") << 11 | 5
-    bases = np.array([[base], [pow(base, -1, 1 << 64)]], np.uint64).view(np.int64)
-    rising, falling = bases.repeat((1 << bits) + 1, axis=1).cumprod(axis=1)
-    return rising, falling
+def _secrets(salt: int) -> tuple[int, int]:
+    """The base of the polynomial hash, and where a label's starts. Only this site knows them."""
+    return key_of(salt, "base") << 64 - KEY_BITS | 5, key_of(salt, "label")
 
 
-@lru_cache(maxsize=2048)
-def _tags(label: str, family: int, pairs: int | None, salt: int) -> tuple[int, int]:
-    """What sets a strand's words apart from other strands', and its pairs; 0 if it has none."""
-    tag = key_of(salt, "label", label) << _PLACE_BITS
-    return tag | family, 0 if pairs is None else tag | pairs
+@cython.final
+@cython.cclass
+class _Cutter:
+    tokens = cython.declare(object, visibility="readonly")
+    _keys = cython.declare(cython.slonglong[::1])
+    _places = cython.declare(short[::1])
+    _seen = cython.declare(ushort[::1])  # a hash set of the keys so far, by their number from 1
+    _count: ssize_t
+    _base: ulonglong
+    _tag: ulonglong  # what sets the words of the strand in hand apart from other strands'
+    _strand: Strand
+    _spellings: list[tuple[str, str]] | None
+
+    def __init__(
+        self, strands: list[Strand], salt: int, spellings: list[tuple[str, str]] | None
+    ) -> None:
+        room: ssize_t = 0
+        for strand in strands:
+            room += len(strand.text) * (1 if strand.pairs is None else 2)
+        room = min(room, MOST_TOKENS)
+        size: ssize_t = 2
+        while 2 * size < 3 * room:
+            size *= 2
+        keys, places = np.empty(room, np.int64), np.empty(room, np.int16)
+        self._keys, self._places = keys.data, places.data
+        self._seen = np.zeros(size, np.uint16).data
+        self._count, self._spellings = 0, spellings
+        self._base, first_tag = _secrets(salt)
+        for strand in strands:
+            self._begin(strand, first_tag)
+            if strand.cut is _LETTERS:
+                self._cut_letters(strand.text, strand.family)
+            else:
+                pairs = -1 if strand.pairs is None else strand.pairs
+                self._cut_words(strand.text, _ALPHABETS[strand.cut], strand.family, pairs)
+        self.tokens = Tokens(keys[: self._count], places[: self._count])
+
+    @cython.cfunc
+    def _begin(self, strand: Strand, tag: ulonglong) -> cython.void:
+        label: str = strand.label
+        for letter in label:
+            tag = self._stirred(tag + ord(letter))
+        self._strand, self._tag = strand, tag
+
+    @cython.cfunc
+    def _cut_words(
+        self, text: bytes, alphabet: bytes, family: ssize_t, pairs: ssize_t
+    ) -> cython.void:
+        base, size = self._base, len(text)
+        word: ulonglong = 0
+        code: uchar
+        position: ssize_t = 0
+        previous: ssize_t = -1  # where the word before started
+        while position < size:
+            start, code = position, alphabet[text[position]]
+            position += 1
+            if not code:
+                continue
+            pair, word = word * base + code & _WRAP, code
+            if code >= _FIRST_LETTER:
+                while position < size and (code := alphabet[text[position]]) >= _FIRST_LETTER:
+                    pair, word = pair * base + code & _WRAP, word * base + code & _WRAP
+                    position += 1
+            if pairs >= 0 and previous >= 0:
+                self._add(pair, pairs, previous, position)
+            self._add(word, family, start, position)
+            previous = start
+
+    @cython.cfunc
+    def _cut_letters(self, text: bytes, family: ssize_t) -> cython.void:
+        run: ulonglong = 0
+        for end in range(len(text)):
+            run = (run << 8 | text[end]) & 0xFFFFFFFF
+            if end >= 3:
+                self._add(run, family, end - 3, end + 1)
+
+    @cython.cfunc
+    @cython.inline
+    def _add(self, hashed: ulonglong, family: ssize_t, start: ssize_t, end: ssize_t) -> cython.void:
+        key: longlong = self._stirred(self._stirred(hashed) ^ self._tag) >> _SPARE_BITS
+        last = len(self._seen) - 1
+        slot: ssize_t = key & last
+        while number := self._seen[slot]:
+            if self._keys[number - 1] == key:
+                return
+            slot = slot + 1 & last
+        count = self._count
+        if key and count < len(self._keys):
+            zone: ssize_t = _ZONE_AT[min(start, len(_ZONE_AT) - 1)] * (family >= _FIRST_OF_THE_TEXT)
+            self._keys[count], self._places[count] = key, zone * _FAMILIES + family
+            self._seen[slot] = self._count = count + 1
+            if self._spellings is not None:
+                self._spellings.append(_spelling(self._strand, start, end))
+
+    @cython.cfunc
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _stirred(self, hashed: ulonglong) -> ulonglong:
+        return (hashed ^ hashed >> 32) * self._base & _WRAP
 
 
-class _Cutting:
-    """A message's words, then its pairs, then its runs of letters, each as often as it stands."""
-
-    def __init__(self, strands: Sequence[Strand], salt: int) -> None:
-        letters = Cut.LETTERS
-        self._worded = worded = [one for one in strands if one.cut is not letters and one.text]
-        self._lettered = [one for one in strands if one.cut is letters and len(one.text) > 3]
-        texts = [strand.text.translate(_ALPHABETS[strand.cut]) for strand in worded]
-        offsets = list(accumulate([len(text) + 1 for text in texts], initial=0))
-        codes = np.frombuffer(b"\0".join([b"", *texts, b""]), np.uint8)
-        rising, falling = _powers(max(len(codes).bit_length(), 13), salt)
-
-        filled, letter = codes > 0, codes >= _FIRST_LETTER
-        joined = letter[1:] & letter[:-1]
-        self._starts = starts = (filled[1:] > joined).nonzero()[0]
-        self._ends = (filled[:-1] > joined).nonzero()[0]
-        # A word's polynomial hash is its share of the whole text's, shifted back to its start.
-        words = np.add.reduceat(codes[1:] * rising[1 : len(codes)], starts) * falling.take(starts)
-        pairs = words[1:] * rising.take(self._ends[:-1] - starts[:-1] - 1) + words[:-1]
-
-        bounds = starts.searchsorted(offsets)
-        self._counts = bounds[1:] - bounds[:-1]
-        listed = [tag for one in worded for tag in _tags(one.label, one.family, one.pairs, salt)]
-        tags = np.array(listed, np.int64).reshape(-1, 2).T.repeat(self._counts, axis=1)
-        self._paired = tags[1] != 0
-        self._paired[bounds[bounds > 0] - 1] = False  # a strand's last word has no neighbour
-        for index, strand in enumerate(worded):
-            if strand.family >= _FIRST_OF_THE_TEXT:
-                span = slice(bounds[index], bounds[index + 1])
-                tags[:, span] |= _ZONE_AT.take(starts[span] - offsets[index], mode="clip")
-
-        hashes = [words, pairs.compress(self._paired[:-1])]
-        tagged = [tags[0], tags[1].compress(self._paired)]
-        for strand in self._lettered:
-            runs = np.ndarray(len(strand.text) - 3, "<u4", strand.text, 0, (1,))
-            hashes.append(runs * rising[0])
-            tagged.append(_ZONE_AT[: len(runs)] | _tags(strand.label, strand.family, None, salt)[0])
-        self.tokens: Keys = np.concatenate(hashes) & _KEY_MASK ^ np.concatenate(tagged)
-
-    def spellings(self) -> list[tuple[str, str]]:
-        text = b"\n".join([strand.text for strand in self._worded])
-        labels = np.array([strand.label for strand in self._worded]).repeat(self._counts).tolist()
-        starts, ends = self._starts.tolist(), self._ends.tolist()
-        spelt = [(labels[n], text[starts[n] : ends[n]]) for n in range(len(starts))]
-        spelt += [(labels[n], text[starts[n] : ends[n + 1]]) for n in self._paired.nonzero()[0]]
-        for one in self._lettered:
-            spelt += [(one.label, one.text[n : n + 4]) for n in range(len(one.text) - 3)]
-        return [(label, piece.decode(errors="ignore")) for label, piece in spelt]
+def _spelling(strand: Strand, start: int, end: int) -> tuple[str, str]:
+    return strand.label, strand.text[start:end].decode(errors="ignore")

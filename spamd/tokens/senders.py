@@ -33,7 +33,7 @@ def is_unproven(excerpt: Excerpt) -> bool:
 
 @lru_cache(maxsize=1)
 def mentions(text: str, brand: str) -> bool:
-    return brand in text.lower().replace(" ", "")
+    return brand in (text := text.lower()) or brand in text.replace(" ", "")
 
 
 def sender_strands(excerpt: Excerpt, targets: list[Target]) -> list[Strand]:

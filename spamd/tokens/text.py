@@ -2,6 +2,9 @@
 
 import re
 
+import cython
+from cython import ssize_t, uchar
+
 from spamd.mail.excerpt import Excerpt
 from spamd.tokens.fold import fold
 from spamd.tokens.shapes import shape
@@ -12,18 +15,15 @@ _LETTER_BYTES = 1400
 _STYLE_CHARACTERS = 1200
 _UNSEEN_CHARACTERS = 800
 
-# Each pattern begins with the rare sign, which the regex engine finds fast.
-_SIGN_FOR_LETTER = re.compile(rb"[@$|!](?<=[a-z|!].)(?=[@$]?[a-z][a-z0-9@$|!]*+(?![.-][a-z]))")
-_SIGNS = {b"@": b"a", b"$": b"s", b"|": b"i", b"!": b"i"}
+_SIGNS = {ord("@"): ord("a"), ord("$"): ord("s"), ord("|"): ord("i"), ord("!"): ord("i")}
+_SIGN_FOR_LETTER = re.compile(rb"(?<=[a-z|!]).[@$]?[a-z][a-z0-9@$|!]*+(?![.-][a-z])")
 _SPACED_OUT = re.compile(rb"(?<![a-z0-9])[a-z](?:([ ._*-])[a-z0-9])(?:\1[a-z0-9]){2,}(?![a-z0-9])")
-_MAYBE_SPACED_OUT = bytes(
-    97 if chr(byte).isalnum() else 32 if byte in b" ._*-" else 0 for byte in range(256)
-)
+_SHORTEST_SPACED_OUT = 7
 
 
 def text_strands(excerpt: Excerpt) -> list[Strand]:
     subject, text = excerpt.header("subject"), excerpt.text
-    words = _undisguise(fold(text[:_TEXT_CHARACTERS]).replace(b"\n", b" "))
+    words = _undisguise(fold(text[:_TEXT_CHARACTERS]))
     return [
         Strand(Family.SUBJECT, "subject", _undisguise(fold(subject)), Cut.PROSE, Family.SUBJECT),
         Strand(Family.WORDS, "", words, Cut.PROSE, Family.PAIRS),
@@ -38,7 +38,25 @@ def text_strands(excerpt: Excerpt) -> list[Strand]:
 
 def _undisguise(text: bytes) -> bytes:
     """`v|@gra` and `v.i.a.g.r.a` as one word. The hasher sees to digits and to a single split."""
-    text = _SIGN_FOR_LETTER.sub(lambda sign: _SIGNS[sign[0]], text)
-    if b"a a a a" in text.translate(_MAYBE_SPACED_OUT):
-        text = _SPACED_OUT.sub(lambda word: word[0][::2], text)
-    return text
+    plain = bytearray(text.replace(b"\n", b" "))
+    alternating: ssize_t = 0  # how many bytes have now been letters and gaps by turns
+    longest: ssize_t = 0
+    before: uchar = 0
+    for place in range(len(text)):
+        byte: uchar = text[place]
+        if byte in b"@$|!" and _SIGN_FOR_LETTER.match(text, place):
+            plain[place] = byte = _SIGNS[byte]
+        alternating = (alternating + 1) * (_is_letter(byte) != _is_letter(before))
+        longest, before = max(longest, alternating), byte
+    text = bytes(plain)
+    return _SPACED_OUT.sub(_close_up, text) if longest >= _SHORTEST_SPACED_OUT else text
+
+
+@cython.cfunc
+@cython.inline
+def _is_letter(byte: uchar) -> cython.bint:
+    return (ord("a") <= byte) & (byte <= ord("z")) | (ord("0") <= byte) & (byte <= ord("9"))
+
+
+def _close_up(word: re.Match[bytes]) -> bytes:
+    return word[0][::2]

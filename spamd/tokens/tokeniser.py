@@ -13,7 +13,7 @@ from spamd.tokens.text import text_strands
 from spamd.tokens.traits import trait_strands
 
 # Raise it when any excerpt would give other tokens: stored counts are then learned again.
-TOKENS_VERSION = f"5/{unicodedata.unidata_version}/{SUFFIXES_VERSION}"
+TOKENS_VERSION = f"6/{unicodedata.unidata_version}/{SUFFIXES_VERSION}"
 
 
 def tokenise(excerpt: Excerpt, salt: int) -> Tokens:

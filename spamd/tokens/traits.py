@@ -63,12 +63,14 @@ def _sender(excerpt: Excerpt, name: str, address: str) -> list[str]:
     brand, _, suffix = own.partition(".")
     signers = signers_of(excerpt)
     name_words = NAME_WORD.findall(name)
+    names = [domain_of(relay.name) for relay in excerpt.relays]
+    helos = [domain_of(relay.helo) for relay in excerpt.relays]
     traits = [
         f"sender under .{suffix}",
         f"{len(signers)} signatures, sender's {_yes(own in signers)}",
         f"sender's domain in the text {_yes(mentions(excerpt.text, brand))}",
-        f"sender's domain relayed it {_yes(any(domain_of(r.name) == own for r in excerpt.relays))}",
-        f"sender's domain in a HELO {_yes(any(domain_of(r.helo) == own for r in excerpt.relays))}",
+        f"sender's domain relayed it {_yes(own in names)}",
+        f"sender's domain in a HELO {_yes(own in helos)}",
         f"display name in the domain {_yes(any(word in own for word in name_words))},"
         f" in the mailbox {_yes(any(word in address.partition('@')[0] for word in name_words))}"
         if name_words
@@ -83,30 +85,32 @@ def _sender(excerpt: Excerpt, name: str, address: str) -> list[str]:
             if value
             else f"no {header}"
         )
-    for relay in excerpt.relays:
+    for relay, helo, reverse in zip(excerpt.relays, helos, names, strict=True):
         if relay.address:
-            agrees = _yes(domain_of(relay.helo) == domain_of(relay.name))
+            agrees = _yes(helo == reverse)
             traits.append(f"HELO fits reverse DNS {agrees}" if relay.name else "no reverse DNS")
     return traits
 
 
 def _links(targets: list[Target], own: str) -> list[str]:
     traits, domains = {f"links {about(len(targets))}+"}, set()
-    for link, _, login, host, _ in targets:
-        domains.add(domain := domain_of(host))
-        traits.add(f"{'image' if link.image else 'link'} in sender's domain {_yes(domain == own)}")
+    for target in targets:
+        link = target.link
         if "." in link.shown and (named := named_domain(link.shown.lower())):
-            traits.add(f"link goes where it says {_yes(named == domain)}")
+            traits.add(f"link goes where it says {_yes(named == domain_of(target.host))}")
+        if target.login and "/" in link.target:
+            traits.add("link with a login")
+    for host, image in {(target.host, target.link.image) for target in targets}:
+        domains.add(domain := domain_of(host))
+        traits.add(f"{'image' if image else 'link'} in sender's domain {_yes(domain == own)}")
         if "xn--" in host:
             traits.add("link in punycode")
         if host[-1:].isdigit():
             traits.add("link to a bare address")
-        if login and "/" in link.target:
-            traits.add("link with a login")
     traits.add(f"link domains {about(len(domains))}+")
     if domains:
         traits.add(f"all links in sender's domain {_yes(domains == {own})}")
-    return list(traits)
+    return sorted(traits)
 
 
 def named_domain(text: str) -> str:

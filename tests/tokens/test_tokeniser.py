@@ -69,4 +69,4 @@ def test_every_key_is_distinct_and_can_be_spelt():
         text = "".join(lots.choices("ab c.\n<>/@é会\u200b:1", k=lots.randrange(400)))
         excerpt = read_excerpt(f"Subject: {text[:40]}\n\n{text}".encode())
         found = tokenise(excerpt, 1).keys.tolist()
-        assert found == sorted(set(found)) == sorted(spell(excerpt, 1))
+        assert found == list(dict.fromkeys(found)) == list(spell(excerpt, 1))

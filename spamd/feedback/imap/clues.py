@@ -6,9 +6,9 @@ from hashlib import blake2b
 
 from spamd.mail.addresses import parse_addresses
 from spamd.mail.headers import Field, skip_preamble, split_fields
+from spamd.mail.lines import unify_lines
 from spamd.mail.other_filters import PROVIDERS_SPAM_MARKS, SPAM_MARKS
 from spamd.mail.subjects import strip_subject_tags
-from spamd.mail.transfer import unify_lines
 from spamd.store.mailboxes import Mark, Trail
 
 _OTHER_FILTERS = {

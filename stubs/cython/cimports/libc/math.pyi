@@ -1,0 +1,3 @@
+from math import asinh, log, pow, sqrt
+
+__all__ = ["asinh", "log", "pow", "sqrt"]

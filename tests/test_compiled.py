@@ -1,0 +1,61 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from spamd.compiled import COMPILED
+from tests.rigs.sources import PACKAGE
+
+pytestmark = pytest.mark.skipif(not COMPILED, reason="there is no C compiler")
+
+REPORT = """
+import random, secrets, sys
+from hashlib import sha256
+from pathlib import Path
+
+if sys.argv[1] == "sources":
+    from tests.rigs.sources import ignore_compiled
+    ignore_compiled()
+
+from bench.fuzz_seeds import SEEDS, WORDS
+from spamd.compiled import COMPILED
+from spamd.config import Settings
+from spamd.filter import Filter, Label, Lesson
+from spamd.mail.read import read_message
+
+lots, secrets.randbits = random.Random(0), lambda bits: (1 << bits) - 12345
+samples = {
+    label: Path(f"spamd/cli/samples/{label}.mbox").read_bytes().split(b"\\nFrom ")[1:]
+    for label in Label
+}
+pieces = [*WORDS, *SEEDS["html"], *"é 会 \\u200b 𝐯 v|@gra".encode().split(), b" ", b"\\n"]
+noise = [
+    b"Content-Type: text/%b\\n\\n%b" % (kind, b"".join(lots.choices(pieces, k=40)))
+    for kind in [b"html", b"plain"] * 50
+]
+print(COMPILED)
+with Filter(Settings(database=Path("none")), scratch=True) as door:
+    door.learn(Lesson(b"From " + one, label) for label in Label for one in samples[label])
+    print(sha256(door._model().table.sums).hexdigest())
+    for message in noise:
+        found = door.explain(message)
+        print(ascii((read_message(message), round(found.ruling.log_odds, 9), found.clues[:3])))
+"""
+
+
+def test_the_sources_give_what_the_compiled_modules_do():
+    def report(form):
+        command = [sys.executable, "-c", REPORT, form]
+        environment = os.environ | {"PYTHONHASHSEED": str(len(form))}
+        return subprocess.check_output(command, cwd=PACKAGE.parent, env=environment).splitlines()
+
+    sources, compiled = report("sources"), report("compiled")
+    assert (sources[0], compiled[0]) == (b"False", b"True")
+    assert sources[1:] == compiled[1:]
+
+
+def test_no_compiled_module_is_older_than_its_source():
+    for built in PACKAGE.rglob("*.so"):
+        source = built.with_name(built.name.partition(".")[0] + ".py")
+        assert built.stat().st_mtime >= source.stat().st_mtime, "run: python hatch_build.py"

@@ -1,12 +1,13 @@
 """The daemon under load, and with a large model: throughput, delay, memory and start-up."""
 
 import re
-import resource
+import selectors
+import socket
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -26,19 +27,21 @@ _LARGE = 25_000_000
 def under_load(sample, folder):
     daemon = Daemon(folder, None, _SPAMC)
     _teach(daemon, sample)
-    send, rates = partial(by_spamc, daemon.port), {}
+    clients, rates = partial(_Clients, daemon.port, sample.messages), {}
     for workers in (1, 2):
         daemon.configure(workers=workers)
         with daemon:
-            rates[workers], generator = _peak(send, sample.messages * 2)
+            rates[workers], generator = _peak(clients(), 3 * len(sample.messages))
         yield (
             f"{workers} workers",
             f"{rates[workers]:,.0f} a second; the clients took {generator:.2f} cores",
         )
+    gain = rates[2] / rates[1]
+    yield "Two to one", f"{gain:.2f}; {gain * 2 / (2 - generator):.2f} with the clients' share too"
     lessons = files(folder, "more", sample.messages)
     train = [sys.executable, "-m", "spamd", "--config", daemon.config, "train", "--ham", lessons]
     with daemon, subprocess.Popen(train, stdout=subprocess.DEVNULL) as training:
-        delays = _delays(send, sample.messages, rates[2] / 2, lambda: training.poll() is None)
+        delays = _delays(clients(), rates[2] / 2, lambda: training.poll() is None)
     median, tail = np.percentile(delays, [50, 99])
     yield (
         "Delay at half of that, while `train` runs",
@@ -69,30 +72,56 @@ def _teach(daemon, sample):
         door.learn(Lesson(message, label) for label, message in sample.lessons)
 
 
-def _peak(send, messages):
+class _Clients:
+    """Many in one thread, which takes a fraction of the CPU that a thread for each would."""
+
+    def __init__(self, port, messages):
+        top = b"CHECK SPAMC/1.5\r\nUser: bob@example.org\r\nContent-length: %d\r\n\r\n"
+        self._requests = cycle([top % len(message) + message for message in messages])
+        self._port = port
+        self._waiting = selectors.DefaultSelector()
+        self.sent, self.delays = 0, []
+
+    @property
+    def unanswered(self):
+        return self.sent - len(self.delays)
+
+    def send(self, due):
+        client = socket.socket()
+        client.connect(("127.0.0.1", self._port))
+        client.sendall(next(self._requests))
+        self._waiting.register(client, selectors.EVENT_READ, due)
+        self.sent += 1
+
+    def listen(self, seconds=None):
+        for key, _ in self._waiting.select(seconds):
+            self._waiting.unregister(key.fileobj)
+            with key.fileobj as client:
+                assert b"EX_OK" in client.recv(1000)
+            self.delays.append(1000 * (time.monotonic() - key.data))
+
+
+def _peak(clients, count):
     """Messages a second, and the cores that sending them took."""
-    started, spent = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_SELF)[:2])
-    with ThreadPoolExecutor(CLIENTS) as pool:
-        list(pool.map(send, messages))
+    started, spent = time.monotonic(), time.process_time()
+    while len(clients.delays) < count:
+        while clients.sent < count and clients.unanswered < CLIENTS:
+            clients.send(started)
+        clients.listen()
     seconds = time.monotonic() - started
-    spent = sum(resource.getrusage(resource.RUSAGE_SELF)[:2]) - spent
-    return len(messages) / seconds, spent / seconds
+    return count / seconds, (time.process_time() - spent) / seconds
 
 
-def _delays(send, messages, rate, going_on):
+def _delays(clients, rate, going_on):
     """Each is timed from when it was due, so that a stall counts for all that waited."""
-
-    def timed(message, due):
-        send(message)
-        return 1000 * (time.monotonic() - due)
-
-    started, sent = time.monotonic(), []
-    with ThreadPoolExecutor(4 * CLIENTS) as pool:
-        while going_on():
-            due = started + len(sent) / rate
-            time.sleep(max(0, due - time.monotonic()))
-            sent.append(pool.submit(timed, messages[len(sent) % len(messages)], due))
-    return [one.result() for one in sent]
+    started = time.monotonic()
+    while going_on():
+        while (due := started + clients.sent / rate) <= time.monotonic():
+            clients.send(due)
+        clients.listen(due - time.monotonic())
+    while clients.unanswered:
+        clients.listen()
+    return clients.delays
 
 
 def _growth(sample, folder):

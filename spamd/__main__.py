@@ -1,17 +1,25 @@
 """The `pyspamd` command, and `python -m spamd`."""
 
+import atexit
+import gc
 import os
 import sys
+
+_LONG_JOBS = ("train", "imap-train", "evaluate", "tune")
 
 
 def main() -> None:
     # OpenBLAS starts a thread for each core as NumPy loads. That slows every command, and the
     # daemon must not fork with threads running.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    gc.set_threshold(20_000)  # imports and mail make many objects, and hardly a cycle
+    atexit.register(gc.freeze)  # a last search for cycles would be a tenth of a short command
     arguments = sys.argv[1:]
     words, options = _split(arguments)
     if words[:1] == ["filter"]:
         sys.exit(_filter(arguments, words[1:], options))
+    if words and words[0] in _LONG_JOBS:
+        os.nice(10)  # mail comes first
     try:
         from spamd.cli.app import run
 

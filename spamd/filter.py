@@ -26,6 +26,7 @@ from spamd.model.evidence import Clue, gather_clues
 from spamd.model.model import Model
 from spamd.model.verdict import Ruling
 from spamd.model.view import View
+from spamd.senders.look_alikes import Familiar
 from spamd.senders.sent import SentReader
 from spamd.senders.vetting import Vetter
 from spamd.store import history, ledger, search
@@ -50,6 +51,7 @@ from spamd.store.records import (
 from spamd.store.search import Entry, Query, Taught
 from spamd.store.status import Status, read_status
 from spamd.store.writer import Writer
+from spamd.tokens.domains import domain_of
 from spamd.tokens.tokeniser import tokenise_batch
 from spamd.transit import Envelope, Judgement, arrival_of, storable
 
@@ -70,6 +72,7 @@ __all__ = [
     "Status",
     "Taught",
     "Undo",
+    "warm_up",
 ]
 
 log = logging.getLogger(__name__)
@@ -77,7 +80,7 @@ log = logging.getLogger(__name__)
 _DEADLINE_SECONDS = 5.0
 _LESSONS_AT_ONCE = 200
 _SENT_AT_ONCE = 5000
-_ID_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"  # none that is easily misread
+_ID_LETTERS = b"0123456789abcdefghjkmnpqrstvwxyz" * 8  # none that is easily misread
 _ID_LENGTH = 12
 
 
@@ -130,7 +133,7 @@ class Filter:
 
     def judge(self, envelope: Envelope, message: bytes | Known) -> Judgement:
         """Mail in transit. Never raises: trouble of our own leaves the message unscored."""
-        id = "".join(random.choices(_ID_LETTERS, k=_ID_LENGTH))
+        id = random.randbytes(_ID_LENGTH).translate(_ID_LETTERS).decode()
         users = [self.user_of(recipient) for recipient in envelope.recipients] or [""]
         judgement = Judgement(id, ())
         why = "own" if envelope.own else "pass-through" if self._settings.pass_through else ""
@@ -310,6 +313,11 @@ class Filter:
 
     def _arrival(self, envelope: Envelope, judgement: Judgement, outcome: str) -> Arrival | None:
         return arrival_of(envelope, judgement, outcome, self._settings.retention, self.user_of)
+
+
+def warm_up() -> None:
+    """Load what commands load only when they need it, so that no message waits for that."""
+    Familiar(frozenset({domain_of("example.org")})).resembled_by("exemple.org")
 
 
 def _study(writer: Writer | WriterLink, progress: Callable[[int, int], None] | None) -> None:

@@ -1,6 +1,7 @@
 """Which person an address stands for, and what that person has chosen."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 from msgspec.structs import asdict, replace
 
@@ -17,11 +18,12 @@ class Directory:
             self._qualified(alias): self._qualified(target.strip().lower())
             for alias, target in users.aliases.items()
         }
+        self.user_of = lru_cache(1024)(self._user_of)
         self._site_costs = settings.costs
         self._costs = {self.entry(name): costs for name, costs in users.costs.items()}
         self._opted_out = {self.entry(name) for name in users.opt_out}
 
-    def user_of(self, address: str) -> str:
+    def _user_of(self, address: str) -> str:
         """The one name behind an address, an alias or a login."""
         user = self._qualified(address.strip().lower())
         for _ in range(_LONGEST_CHAIN):

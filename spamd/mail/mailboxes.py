@@ -56,7 +56,13 @@ _NOT_MAIL = (
 class Found(Struct, frozen=True):
     source: str
     message: bytes
-    arrived: float | None
+    filed: float | None = None  # the time in a Maildir file's name
+    from_line: bytes = b""  # in an mbox
+
+    @property
+    def arrived(self) -> float | None:
+        stamp = self.from_line[5:].lstrip().partition(b" ")[2]
+        return self.filed or (parse_date(stamp) if stamp else None) or find_date(self.message)
 
 
 class Skipped(Struct, frozen=True):
@@ -153,22 +159,23 @@ def _read_file(path: str, named: bool) -> Iterator[Found | Skipped]:
 
 
 def _read_stream(
-    stream: BinaryIO, source: str, named: bool, arrived: float | None = None
+    stream: BinaryIO, source: str, named: bool, filed: float | None = None
 ) -> Iterator[Found | Skipped]:
     blocks = _blocks(stream)
     data = next(blocks, b"")
     # A Maildir file is one message, whatever lines it holds.
-    if arrived is None and (start := _MBOX_START.match(data)):
+    if filed is None and (start := _MBOX_START.match(data)):
         yield from _read_mbox(blocks, source, start[1], data[start.end() :])
     elif cause := _why_not_mail(data, named):
         yield Skipped(source, cause)
     else:
-        message = bytearray(data)
-        while len(message) < READ_LIMIT and (block := next(blocks, b"")):
-            message += block
+        pieces, size = [data], len(data)
+        while size < READ_LIMIT and (block := next(blocks, b"")):
+            pieces.append(block)
+            size += len(block)
         while source == "-" and stream.read(_BLOCK):  # spare the writer a broken pipe
             pass
-        yield Found(source, bytes(message[:READ_LIMIT]), arrived or find_date(data))
+        yield Found(source, b"".join(pieces)[:READ_LIMIT], filed)
 
 
 def _blocks(stream: BinaryIO) -> Iterator[bytes]:
@@ -219,9 +226,8 @@ def _read_mbox(
         found = bytes(message[:READ_LIMIT])
         # Dovecot and Pine keep a folder's state in a made-up first message.
         if not (number == 1 and b"FOLDER INTERNAL DATA" in found[:500] and b"X-IMAP" in found):
-            arrived = parse_date(from_line[5:].lstrip().partition(b" ")[2]) or find_date(found)
             alone = number == 1 and separator is None
-            yield Found(source if alone else f"{source}:{number}", found, arrived)
+            yield Found(source if alone else f"{source}:{number}", found, None, from_line)
         if separator is None:
             return
         message.clear()

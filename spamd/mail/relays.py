@@ -29,8 +29,12 @@ def parse_relay(value: str) -> Relay:
     cut = line.find(" by ", 6 if line.startswith(" from ") else 0)
     source, host = (line.partition(";")[0], "") if cut < 0 else (line[:cut], line[cut + 4 :])
     by = host.partition(";")[0].partition(" id ")[0].partition(" for ")[0][:120]
-    if not source.startswith(" from "):
-        return Relay(by=by)
+    return Relay(*_client_in(source), by) if source.startswith(" from ") else Relay(by=by)
+
+
+@lru_cache(maxsize=1024)  # most mail comes by a few ways
+def _client_in(source: str) -> tuple[str, str, str]:
+    """Its greeting, its name and its address."""
     first, _, rest = source[6:].partition(" ")
     rest = " " + rest
     helo, name = first, ""
@@ -41,9 +45,7 @@ def parse_relay(value: str) -> Relay:
         name = reverse[1].rstrip(".")
     # An address in the client's greeting counts only when the server recorded no other.
     address = _ADDRESS.search(rest) or _ADDRESS.search(" " + first) or _BARE_ADDRESS.search(source)
-    return Relay(
-        helo[:100], "" if name == "unknown" else name[:100], address[1] if address else "", by
-    )
+    return helo[:100], "" if name == "unknown" else name[:100], address[1] if address else ""
 
 
 def is_border(relay: Relay) -> bool:

@@ -5,6 +5,7 @@ nobody corrected is in the fit too, with the chance that a mistake would have be
 """
 
 import math
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +65,8 @@ class Scored(NamedTuple):
 
 def calibrate(scored: list[Scored]) -> Calibration:
     """Logistic regression by expectation and maximisation, held near the default at first."""
-    rows = np.array(sorted(scored)[-RECENT_SCORES:], float).reshape(-1, len(Scored._fields))
+    recent = chain.from_iterable(sorted(scored)[-RECENT_SCORES:])
+    rows = np.fromiter(recent, float).reshape(-1, len(Scored._fields))
     _, scores, tagged, labels = rows.T
     weights = 0.5 ** (np.arange(len(rows))[::-1] / _HALF_LIFE)
     side, silent = tagged.astype(np.intp), labels == UNLABELLED

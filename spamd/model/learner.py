@@ -33,6 +33,7 @@ PRIVATE_MESSAGES = 500  # for each user; the oldest then count only as precedent
 
 _REVISITS, _REVISITS_AFTER_A_MISTAKE = 1, 8
 _CANDIDATES = 5  # for each revisit; the one with the largest step has most to gain
+_LEAST_CHANGE = scorer.STEP_UNIT // 100  # of a step, that is worth writing
 _PRIVATE_SPAM_CREDIT = 0.6  # few good messages stand against it among one person's lessons
 _SHED_CANDIDATES = 8
 _KEPT_ANYWAY = 100
@@ -225,7 +226,7 @@ class Learner:
         others, before = self.model.table.read(slots), self._imprint(step, profile)
         others -= before
         size = self._size(step, self._score(step, slots, others, profile))
-        if size != step.size:
+        if abs(size - step.size) > _LEAST_CHANGE:
             step.size = size
             self.tally.add(slots, self._imprint(step, profile) - before)
             self.steps.changed.add(step.message)

@@ -6,9 +6,9 @@ stored, undone and erased with the labels that they rest on.
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from spamd.mail.excerpt import Excerpt
 from spamd.mail.facts import Authorship
@@ -29,7 +29,7 @@ _NAME_WORD = re.compile(rb"[a-z\x80-\xff]{2,}")
 _PROFILE_MESSAGES = 8  # from fewer, a sender's habits cannot be told from chance
 
 
-class Record(NamedTuple):
+class Record(Struct, gc=False):
     spam: int
     ham: int
 
@@ -58,15 +58,15 @@ class Reputation:
     def reported(self, names: list[str], address: str) -> bool:
         """Whether mail from it was reported more often than it was rescued."""
         records = [self._record("reported", name, address) for name in (*names, SITE)]
-        return sum(spam - ham for spam, ham in records) > 0
+        return sum(record.spam - record.ham for record in records) > 0
 
     def name_count(self, names: list[str], display_name: str, *sender: str) -> int:
         """The good mail that bore this name: in all, or from one address or domain."""
-        return sum(self._record("name", one, display_name, *sender).ham for one in (*names, SITE))
+        return self._ham("name", [*names, SITE], display_name, *sender)
 
     def language_count(self, names: list[str], *language: str) -> int:
         """The good mail in one language, or in any that could be told."""
-        return sum(self._record("language", name, *language).ham for name in names)
+        return self._ham("language", names, *language)
 
     def familiarity(self, names: list[str], excerpt: Excerpt) -> Floats | None:
         """For each `Habit`, how usual this message's are for its sender, from 0 to 1."""
@@ -81,6 +81,12 @@ class Reputation:
         usual = np.bincount(habits, np.sqrt(seen / messages), len(Habit))
         familiarity: Floats = (usual + 0.5) / (np.bincount(habits, minlength=len(Habit)) + 1)
         return familiarity
+
+    def _ham(self, kind: str, names: list[str], *parts: str) -> int:
+        ham = 0
+        for name in names:
+            ham += self._table.row(_key(self._salt, kind, name, *parts))[1]
+        return ham
 
     def _record(self, *parts: str) -> Record:
         return Record(*self._table.row(_key(self._salt, *parts))[:2])

@@ -27,7 +27,7 @@ _LEAST_FIT = 0.44
 
 def came_by_list(excerpt: Excerpt) -> bool:
     """Lists put their own address under the writer's name, set Reply-To, and add footers."""
-    return any(name in _LIST_HEADERS for name, _ in excerpt.headers)
+    return not _LIST_HEADERS.isdisjoint(dict(excerpt.headers))
 
 
 def name_remarks(author: Author, names: list[str], ties: Ties, reputation: Reputation) -> list[str]:

@@ -174,7 +174,6 @@ def _record_remarks(excerpt: Excerpt, facts: Facts, reputation: Reputation) -> l
     record = reputation.of_sender(author_of(excerpt).domain)
     if facts.authorship is Authorship.UNPROVEN:
         return ["the From domain has been authenticated before, and is not now"] * bool(record.ham)
-    kind = (
-        "a good" if record.good else "a bad" if record.bad else "a mixed" if any(record) else "no"
-    )
+    known = record.spam or record.ham
+    kind = "a good" if record.good else "a bad" if record.bad else "a mixed" if known else "no"
     return [f"the authenticated domain has {kind} record"]

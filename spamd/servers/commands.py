@@ -95,5 +95,7 @@ class Forwarded:
         return lines
 
     def _text(self, name: bytes) -> str:
-        value = _XTEXT_ESCAPE.sub(lambda m: bytes([int(m[1], 16)]), self._values.get(name, b""))
+        if not (value := self._values.get(name)):
+            return ""
+        value = _XTEXT_ESCAPE.sub(lambda m: bytes([int(m[1], 16)]), value)
         return "" if value.upper() == b"[UNAVAILABLE]" else value.decode(errors="replace")

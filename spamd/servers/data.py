@@ -6,6 +6,8 @@ for an end by any of them: that is how a second message would be smuggled in.
 
 import re
 
+from spamd.mail.lines import has_bare_line_end
+
 _END = b"\r\n.\r\n"
 _PARTIAL_END = re.compile(rb"\r(?:\n(?:\.\r?)?)?\Z")
 _DOT_BETWEEN_CRS = re.compile(rb"(?<=\r\.)\r")
@@ -21,7 +23,8 @@ class DataDecoder:
 
     def feed(self, piece: bytes) -> bytes:
         text = self._held + piece
-        end = text.find(_END)
+        dotted = b"." in text  # an attachment is not, and this is the fastest search of all
+        end = text.find(_END) if dotted else -1
         if end >= 0:
             text, self.rest = text[: end + 2], text[end + len(_END) :]
         else:
@@ -30,8 +33,10 @@ class DataDecoder:
             text, self._held = text[:cut], text[cut:]
         if not text:
             return b""
-        text, self._skip = text.replace(b"\r\n.", b"\r\n")[self._skip :], 0
-        if text.count(b"\n") != text.count(b"\r\n"):
+        if dotted:
+            text = text.replace(b"\r\n.", b"\r\n")
+        text, self._skip = text[self._skip :], 0
+        if has_bare_line_end(text):
             text = text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
         return text
 
@@ -45,6 +50,8 @@ class DataEncoder:
     def feed(self, piece: bytes) -> bytes:
         text = self._tail + piece
         self._tail = text[-2:]
+        if b"." not in text:
+            return piece
         text = text[:1] + text[1:].replace(b"\n.", b"\n..")
         # A bare CR is kept, but a server that ends lines at one must not find a dot alone.
         if b"\r.\r" in text:

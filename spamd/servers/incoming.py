@@ -1,5 +1,6 @@
 """The text of a message that a client is sending: its start in memory, the rest as it comes."""
 
+import io
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import IO
@@ -22,10 +23,10 @@ class Incoming:
 
     async def gather(self) -> None:
         """Read as much as the filter looks at."""
-        head = bytearray(await self._next())
+        head = io.BytesIO()  # which gives up its bytes without a copy
         while not self.ended and self.size < READ_LIMIT:
-            head += await self._next()
-        self.head = bytes(head)
+            head.write(await self._next())
+        self.head = head.getvalue()
 
     async def spool(self) -> None:
         """Read the rest into a file, so that `pieces` may be used any number of times."""

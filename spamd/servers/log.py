@@ -80,7 +80,8 @@ def log_message(
         "reply": answer and str(answer),
         "cause": answer and answer.cause,
     }
-    log.info(_Fields(fields))
+    if log.isEnabledFor(logging.INFO):  # as log.info, less its search for the caller's line
+        log.handle(log.makeRecord(log.name, logging.INFO, "", 0, _Fields(fields), (), None))
 
 
 def _quoted(value: object) -> str:

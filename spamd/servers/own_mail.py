@@ -16,8 +16,7 @@ def own_login(forwarded: Forwarded, headers: bytes) -> str | None:
     Anyone can write a Received header, so the first counts only if it is about the client or the
     queue entry that a trusted MTA has named in XFORWARD.
     """
-    top = _TOP_RECEIVED.search(headers)
-    if not top or not is_own(headers):
+    if not is_own(headers) or not (top := _TOP_RECEIVED.search(headers)):
         return None
     if forwarded.queue_id:
         mention = rb"\sid %s[\s;]" % re.escape(forwarded.queue_id.encode())

@@ -3,12 +3,10 @@
 Our own trouble is always a 4xx, so that the sender keeps the mail. `refusal` is the only 5xx.
 """
 
-import re
-
 from msgspec import Struct
 
 _LINE_LIMIT = 506  # RFC 5321, 4.5.3.1.5, less the code and the line end
-_UNPRINTABLE = re.compile(rb"[^ -~]")
+_PRINTABLE = bytes(byte if 32 <= byte < 127 else ord("?") for byte in range(256))
 
 
 class Reply(Struct, frozen=True, gc=False):
@@ -26,8 +24,8 @@ class Reply(Struct, frozen=True, gc=False):
 
     def __bytes__(self) -> bytes:
         """The reply as it is sent, without the last line end."""
-        *earlier, last = (_UNPRINTABLE.sub(b"?", line[:_LINE_LIMIT]) for line in self.lines)
-        continued = b"".join(b"%d-%s\r\n" % (self.code, line) for line in earlier)
+        *earlier, last = [line[:_LINE_LIMIT].translate(_PRINTABLE) for line in self.lines]
+        continued = b"".join([b"%d-%s\r\n" % (self.code, line) for line in earlier])
         return b"%s%d %s" % (continued, self.code, last)
 
     def __str__(self) -> str:

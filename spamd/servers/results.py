@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from spamd.config import Listener, Settings
 from spamd.mail.marks import Field, Marker
@@ -85,7 +86,10 @@ class Marking:
         return self.start(ruling, id).feed(message, last=True)
 
 
+_marking = lru_cache(maxsize=8)(Marking)  # the spamc listener asks for each message
+
+
 def marking_for(settings: Settings, listener: Listener | None = None) -> Marking:
     if listener and listener.shadow:
-        return Marking((), "", removes=False)
-    return Marking(settings.headers, settings.subject_tag)
+        return _marking((), "", removes=False)
+    return _marking(settings.headers, settings.subject_tag)

@@ -47,8 +47,7 @@ class Sealer:
 
     def earlier_id(self, known: Known, headers: bytes) -> str | None:
         """The ID that the message was given, if it bears a good seal."""
-        found = _SEALED_RESULT.search(headers)
-        if not found:
+        if b"; seal=" not in headers or not (found := _SEALED_RESULT.search(headers)):
             return None
         day = int(found[3], 16)
         if abs(time.time() // _DAY_SECONDS - day) > _DAYS:

@@ -31,6 +31,11 @@ _LINE_BREAKER = re.compile(r"[\r\0]")
 _VERBS = ("DATA", "MAIL", "NOOP", "QUIT", "RCPT", "RSET", "VRFY", "XFORWARD")
 
 
+class _NoHooks:
+    def __dir__(self) -> list[str]:
+        return []  # aiosmtpd inspects whatever is here, for every connection
+
+
 class SmtpConnection(SMTP):
     protocol_name = "ESMTP"
     hellos: tuple[str, ...] = ("EHLO", "HELO")
@@ -39,7 +44,7 @@ class SmtpConnection(SMTP):
 
     def __init__(self, relay: Relay, admission: Admission) -> None:
         super().__init__(
-            None,
+            _NoHooks(),
             hostname=HOST_NAME,
             ident=f"{self.protocol_name} {INSTANCE}",
             enable_SMTPUTF8=True,  # so that any bytes in a command reach us, as surrogates
@@ -95,7 +100,8 @@ class SmtpConnection(SMTP):
         line = status.encode() if isinstance(status, str) else bytes(status)
         self._writer.write(line + b"\r\n")
         self._waiting_since = self.loop.time()
-        await self._writer.drain()
+        if self._writer.transport.get_write_buffer_size():
+            await self._writer.drain()
 
     async def handle_exception(self, error: Exception) -> Any:
         if not isinstance(error, OSError | EOFError):

@@ -21,6 +21,7 @@ from spamd.config.endpoints import Maildir, parse_address, parse_next_hop
 from spamd.config.reports import Reports
 from spamd.config.web import Web
 from spamd.errors import PyspamdError
+from spamd.filter import warm_up
 from spamd.servers.children import SIGNALS, BackOff, Body, Child, Lifeline
 from spamd.servers.log import log, start_logging
 from spamd.servers.maildir_hop import create_maildir
@@ -73,6 +74,7 @@ class Supervisor:
         for number in SIGNALS:
             signal.signal(number, lambda number, _: self._signals.add(number))
         self._adopt(self._settings)
+        warm_up()
         gc.freeze()  # the collector then leaves the pages that the children share untouched
         try:
             while not self._signals & {signal.SIGTERM, signal.SIGINT}:

@@ -40,6 +40,7 @@ EXPIRE_AT_ONCE = 3000
 _BREATH_SECONDS = 0.005  # between the slices of a long job, for whatever else is waiting
 _FOLLOW_SECONDS = 0.2
 _RETRY_SECONDS = 1
+_NICENESS = 10  # mail must not wait for a processor while a long training runs
 # So many labels at once are part of a longer training, which is best learned as a whole.
 _BULK, _BULK_QUIET_SECONDS = 50, 0.8
 
@@ -60,6 +61,7 @@ def run_writer(settings: Settings, ready: Callable[[], None]) -> None:
             writer.follow()
         while writer.study():
             pass
+        os.nice(_NICENESS)
         try:
             with _listen(files) as listener:
                 asyncio.run(_WriterServer(writer, files).serve(listener, ready))

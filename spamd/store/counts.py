@@ -15,6 +15,7 @@ from spamd.model.steps import Basis, Opinion, Scope, Step
 from spamd.store.database import Connection
 
 _ROWS_AT_ONCE = 10_000
+_ROWS_A_STATEMENT = 200  # a statement for each row takes twice as long
 
 Part = Callable[[Connection], None]
 
@@ -76,7 +77,11 @@ def parts_to_save(learner: Learner, change: int, afresh: bool) -> list[Part]:
         batch = order[start : start + _ROWS_AT_ONCE]
         rows = np.column_stack([keys[batch], sums[batch]])
         held = rows[:, 1:3].any(axis=1)
-        db.executemany("REPLACE INTO tokens VALUES (?, ?, ?, ?, ?)", rows[held].tolist())
+        values = rows[held].ravel().tolist()
+        for first in range(0, len(values), 5 * _ROWS_A_STATEMENT):
+            some = values[first : first + 5 * _ROWS_A_STATEMENT]
+            marks = ", ".join(["(?, ?, ?, ?, ?)"] * (len(some) // 5))
+            db.execute(f"REPLACE INTO tokens VALUES {marks}", some)
         db.executemany("DELETE FROM tokens WHERE key = ?", rows[~held, :1].tolist())
 
     def finish(db: Connection) -> None:

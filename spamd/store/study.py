@@ -36,6 +36,7 @@ class Study:
         self.change = 0  # the latest that has been taken into the backlog
         self.afresh = False  # the learner owes nothing to the stored rows
         self._floor = math.inf
+        self._latest_message = 0
         self._lessons, self._next_calibration = 0, 0.0
         if recipe == RECIPE:
             self._start(model or counts.read_model(db, self._salt), counts.read_steps(db))
@@ -48,6 +49,7 @@ class Study:
 
     def advance(self, seconds: float) -> None:
         self._take_changes()
+        self._latest_message = history.latest_message(self._db)
         deadline = time.monotonic() + seconds
         while self._backlog and time.monotonic() < deadline:
             self._learn(self._backlog[0])
@@ -73,7 +75,7 @@ class Study:
             if not step.opinion.is_spam and step.first_score is not None:
                 self._floor = max(self._floor, floor_above(step.first_score))
         self._lessons += 1
-        if self._lessons + history.latest_message(self._db) >= self._next_calibration:
+        if self._lessons + self._latest_message >= self._next_calibration:
             self._calibrate()
 
     def _calibrate(self) -> None:
@@ -85,7 +87,7 @@ class Study:
         model.figures["calibration"] = calibration.wary(model.learned, arrived)
         self._floor = refusal_floor(ham_scores(self.learner.steps))
         news = _NEWS_SHARE * min(len(record), RECENT_SCORES)
-        self._next_calibration = self._lessons + history.latest_message(self._db) + news
+        self._next_calibration = self._lessons + self._latest_message + news
 
     def _take_changes(self) -> None:
         """`change` moves last: after an interrupt, a save must not pass over these labels."""

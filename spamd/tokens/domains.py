@@ -17,10 +17,14 @@ _SIGNER = re.compile(r"\bd=\s*([^;\s]+)")
 _PUNYCODE = re.compile(r"\bxn--([a-z0-9-]{1,59})")
 
 
-@lru_cache(maxsize=8192)
 def domain_of(address: str) -> str:
     """The registered domain of an address or a host, by the public suffix list."""
-    host = host_of(address)
+    return _registered(address.rpartition("@")[2])
+
+
+@lru_cache(maxsize=8192)
+def _registered(host: str) -> str:
+    host = host_of(host)
     if host[-1:].isdigit():
         return host
     return _suffix_list().privatesuffix(host) or host

@@ -48,7 +48,7 @@ def sender_strands(excerpt: Excerpt, targets: list[Target]) -> list[Strand]:
     return [Strand(Family.SENDER, "", "\n".join(lines).encode(), Cut.LINES)] if lines else []
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=1024)
 def _parse_author(header: str) -> Author:
     mailboxes = parse_addresses(header.lower())
     if not mailboxes:

@@ -6,7 +6,7 @@ import pytest
 
 from spamd.errors import NoInputError
 from spamd.mail.identity import identify
-from spamd.mail.mailboxes import Found, Skipped, read_path
+from spamd.mail.mailboxes import Skipped, read_path
 from spamd.mail.read import READ_LIMIT
 
 FROM_LINE = b"From s@a.test Fri Jan  1 00:00:00 2027\n"
@@ -131,7 +131,8 @@ def test_a_message_is_dated_by_its_hop_wherever_the_date_header_stands(tmp_path,
 def test_standard_input_is_dated_by_its_newest_hop(monkeypatch):
     message = b"Received: by mx;\n Fri, 1 Jan 2027 01:00:00 +0100\nDate: 1 Jan 1999 00:00\n\nx"
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(message)))
-    assert list(read_path("-")) == [Found("-", message, NEW_YEAR)]
+    [found] = read_path("-")
+    assert (found.source, found.message, found.arrived) == ("-", message, NEW_YEAR)
 
 
 @pytest.mark.parametrize("path", ["/no/such/mail", ""])

@@ -1,5 +1,6 @@
 """From bytes to a request. No sockets here, and how the bytes are cut makes no difference."""
 
+import io
 import os
 import re
 import tempfile
@@ -51,7 +52,7 @@ class RequestReader:
         self._request: Request | None = None
         self._awaited: int | None = None  # None reads to the end of the input
         self._inflater: zlib._Decompress | None = None
-        self._pieces: list[bytes] = []
+        self._head = io.BytesIO()
 
     @property
     def begun(self) -> bool:
@@ -82,7 +83,7 @@ class RequestReader:
             raise Failure(os.EX_PROTOCOL, "The message is shorter than its Content-length")
         if self._inflater and not self._inflater.eof:
             raise Failure(os.EX_DATAERR, "The compressed message is cut short")
-        request.head, self._pieces = b"".join(self._pieces), []
+        request.head = self._head.getvalue()
         return request
 
     def close(self) -> None:
@@ -142,8 +143,7 @@ class RequestReader:
     def _keep(self, request: Request, piece: bytes) -> None:
         room = max(0, READ_LIMIT - request.size)
         request.size += len(piece)
-        if room and piece:
-            self._pieces.append(piece[:room])
+        self._head.write(piece[:room])
         if len(piece) <= room:
             return
         sent_back = request.verb == "PROCESS"

@@ -17,6 +17,10 @@ import atheris
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from tests.rigs.sources import ignore_compiled
+
+ignore_compiled()  # only Python can be instrumented
+
 with atheris.instrument_imports(include=["spamd.mail", "spamd.servers"]):
     from bench.fuzz_seeds import SEEDS, WORDS
     from bench.fuzz_targets import TARGETS

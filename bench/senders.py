@@ -16,6 +16,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from msgspec.structs import replace
@@ -34,7 +35,7 @@ from spamd.tokens.senders import author_of
 from tests.rigs.dns import Dns
 
 DEFAULTS = Settings(database=Path("/nonexistent/pyspamd.db"))
-SHUFFLES = 10
+LOTS, SHUFFLES = 5, 10
 SMALL = 1000  # in a stream of fewer messages, their order decides much
 USER = "reader@example.org"
 CORRESPONDENTS = 1000
@@ -47,8 +48,13 @@ def trusting(mail: list[Labelled], relays: tuple[str, ...]) -> Senders:
     return Senders(trusted_authserv_ids=tuple(hosts), forged_results_removed=True, relays=relays)
 
 
-def replayed(mail: list[Labelled], senders: Senders, without: str) -> Results:
-    with ablation.without(without), scratch_filter(replace(DEFAULTS, senders=senders)) as door:
+def replayed(mail: list[Labelled], senders: Senders, without: str, lots: int = 0) -> Results:
+    """`lots` changes which messages the learner revisits, and so shows its noise."""
+    with (
+        ablation.without(without),
+        patch("spamd.model.learner.Random", lambda seed: random.Random(seed + lots)),
+        scratch_filter(replace(DEFAULTS, senders=senders)) as door,
+    ):
         return replay(door, mail)
 
 
@@ -66,8 +72,9 @@ def accuracy(stream: Path, relays: tuple[str, ...]) -> None:
     if (senders := trusting(mail, relays)).trusted_authserv_ids:
         runs["results trusted"] = senders, ""
     for name, how in runs.items():
-        line = "{}, {}: 1-ROCA {:.4f}%, cost {}".format(
-            stream.name, name, *figures(replayed(mail, *how))
+        results = [figures(replayed(mail, *how, lots)) for lots in range(LOTS)]
+        line = "{}, {}: 1-ROCA {:.4f}%, cost {:.0f} ± {:.0f}".format(
+            stream.name, name, *np.mean(results, axis=0), np.std(results, axis=0)[1]
         )
         if len(mail) < SMALL:
             orders = [random.Random(seed).sample(mail, len(mail)) for seed in range(SHUFFLES)]

@@ -4,10 +4,10 @@ Going back is what makes the order of learning unimportant: a message is taken o
 the others, and put back with the step that it needs now.
 """
 
-import random
 import time
 from collections.abc import Callable
 from operator import attrgetter
+from random import Random
 
 import numpy as np
 from msgspec.structs import replace
@@ -49,7 +49,7 @@ class Learner:
         self.tally = Tally(model)
         self.steps = Steps(steps)
         self._excerpt_of = excerpt_of
-        self._lots = random.Random(len(steps))
+        self._lots = Random(len(steps))
 
     @property
     def model(self) -> Model:

@@ -20,7 +20,7 @@ Keys = NDArray[np.int64]
 Places = NDArray[np.int16]
 
 KEY_BITS = 53
-MOST_TOKENS = 20_000  # of one message; the limits of an excerpt leave it far short of this
+MOST_TOKENS = 20_000  # of one message; real mail has a tenth of this
 ZONES, FAMILIES = 64, 16
 # Zone 0 is all that is not text. The others widen as the text goes on; each starts at this byte.
 ZONE_STARTS = np.square(np.arange(-1, ZONES - 1).clip(0) * 2)

@@ -38,13 +38,13 @@ def header_strands(excerpt: Excerpt) -> list[Strand]:
     relays = excerpt.relays[:_RELAYS]
     hosts = " ".join([f"{relay.helo} {relay.name}" for relay in relays])
     return [
-        *strands,
         Strand(Family.LAYOUT, "date shape", shape(date[:60]), Cut.LINES),
         Strand(Family.LAYOUT, "time zone", date.rpartition(":")[2][2:20].encode(), Cut.SPACES),
         Strand(Family.LAYOUT, "headers", names.encode(), Cut.SPACES, Family.LAYOUT),
         Strand(Family.RELAYS, "relay", fold(hosts), pairs=Family.RELAYS),
         Strand(Family.RELAYS, "relayed by", fold(" ".join([relay.by for relay in relays]))),
         Strand(Family.RELAYS, "network", _networks([r.address for r in relays]), Cut.SPACES),
+        *strands,
     ]
 
 

@@ -32,8 +32,8 @@ def _strands(excerpt: Excerpt) -> list[Strand]:
     targets = targets_of(excerpt)
     return [
         *text_strands(excerpt),
-        *header_strands(excerpt),
         *link_strands(excerpt, targets),
         *trait_strands(excerpt, targets),
         *sender_strands(excerpt, targets),
+        *header_strands(excerpt),  # last, as only they can run into the limit on tokens
     ]

@@ -1,10 +1,11 @@
 import base64
 import random
+from itertools import islice
 
 import pytest
 
 from spamd.mail.read import read_excerpt
-from spamd.tokens.hashing import FAMILIES
+from spamd.tokens.hashing import FAMILIES, MOST_TOKENS
 from spamd.tokens.strand import Family
 from spamd.tokens.tokeniser import spell, tokenise
 
@@ -70,3 +71,12 @@ def test_every_key_is_distinct_and_can_be_spelt():
         excerpt = read_excerpt(f"Subject: {text[:40]}\n\n{text}".encode())
         found = tokenise(excerpt, 1).keys.tolist()
         assert found == list(dict.fromkeys(found)) == list(spell(excerpt, 1))
+
+
+def test_a_flood_of_headers_crowds_out_no_other_token():
+    letters = map(chr, range(0x4E00, 0x9FFF))
+    flood = "".join(f"To: {''.join(islice(letters, 130))}\n" for _ in range(79)).encode()
+    excerpt = read_excerpt(flood + b"\nsee http://example.net/offer")
+    spelt = spell(excerpt, 1).values()
+    assert len(spelt) == MOST_TOKENS
+    assert {("", "see"), ("link path", "offer"), ("trait", "links 1+")} <= set(spelt)

@@ -13,7 +13,7 @@ from spamd.model.verdict import Ruling
 Batch = list[tuple[str, bytes | Known]]
 
 _BATCH_MESSAGES, _BATCH_BYTES = 40, 4 << 20
-_BATCHES_ALONE = 2  # starting processes costs about as much as checking these
+_BATCHES_ALONE = 1  # starting processes costs about as much as checking this
 _MOST_PROCESSES = 8
 
 _workers_filter: Filter

@@ -18,7 +18,13 @@ ROOT = Path(__file__).parent
 SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
 
 # Every index and every None is checked, as in Python: these modules read hostile mail.
-_DIRECTIVES = {"language_level": 3, "infer_types": True, "nonecheck": True, "auto_pickle": False}
+_DIRECTIVES = {
+    "language_level": 3,
+    "infer_types": True,
+    "nonecheck": True,
+    "initializedcheck": False,
+    "auto_pickle": False,
+}
 # Fused multiplication rounds otherwise than Python does, and hosts must agree on every step.
 _FLAGS = ["-O3", "-finline-limit=1000", "-g0", "-ffp-contract=off"]
 

@@ -1,3 +1,4 @@
+# cython: wraparound=False
 """Undo what transport does to lines. Mail that needs no repair is hardly read, and not copied."""
 
 import re
@@ -26,7 +27,6 @@ def unify_lines(data: bytes) -> bytes:
 
 
 @cython.boundscheck(False)  # so that the compiler can compare many bytes at once
-@cython.wraparound(False)
 def has_bare_line_end(data: bytes) -> bool:
     """Whether a CR or an LF stands anywhere but in a CRLF."""
     bare: uchar = data.startswith(b"\n") or data.endswith(b"\r")

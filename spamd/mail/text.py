@@ -1,3 +1,4 @@
+# cython: wraparound=False
 """Plain text as a reader takes it in: no padding, no ciphertext, and its links."""
 
 import re

@@ -1,3 +1,4 @@
+# cython: wraparound=False
 """From per-token sums to a score, and from a score and a label to a change in those sums.
 
 Each token has four sums: the spam and the good messages that held it, `z`, the surprise that they
@@ -78,15 +79,15 @@ class Profile:
         nearness, mass = cython.declare(double[64]), cython.declare(double[16])
         squares = cython.declare(double[16])
         last: ssize_t = _FIRST_ZONE
-        for index in range(len(self._places)):
-            last = max(last, self._zone(index))
+        for index in range(len(at := self._places)):
+            last = max(last, _zone(at[index]))
         self._zones = last + 1
         for zone in range(self._zones):
             nearness[zone] = _NEARNESS[zone]
         for family in range(16):
             mass[family] = 0
-        for index in range(len(self._places)):
-            mass[self._family(index)] += nearness[self._zone(index)]
+        for index in range(len(at)):
+            mass[_family(at[index])] += nearness[_zone(at[index])]
         total = 1e-12
         for family in range(16):
             weight: float = _WEIGHTS[family] if mass[family] else 0
@@ -111,21 +112,21 @@ class Profile:
         score = self._read(sums, ham, spam, weights)
         return weights * (score / total) if (total := weights.sum()) else weights
 
-    @cython.locals(rows=cython.int[:, ::1], z=cython.int, q=cython.int)
+    @cython.locals(rows=cython.int[::1], z=cython.int, q=cython.int)
     def imprint(self, is_spam: cython.bint, step: float) -> Sums:
         """What the message adds to its tokens' sums."""
-        sums = np.zeros((len(self._places), 4), np.int32)
+        at = self._places
+        sums = np.empty(4 * len(at), np.int32)
         rows = sums.data
         z_unit: float = _Z_UNIT
         q_unit: float = _Q_UNIT
         step /= STEP_UNIT
-        for index in range(len(self._places)):
-            moved = self._scale(index) * step
+        for index in range(len(at)):
+            moved = self._scale(at[index]) * step
             z, q = int(moved * z_unit + 0.5), int(moved * moved * q_unit + 0.5)
-            rows[index, 0 if is_spam else 1] = 1
-            rows[index, 2] = z if is_spam else -z
-            rows[index, 3] = q
-        return sums
+            rows[4 * index], rows[4 * index + 1] = is_spam, 1 - is_spam
+            rows[4 * index + 2], rows[4 * index + 3] = z if is_spam else -z, q
+        return sums.reshape(-1, 4)
 
     @cython.cfunc
     @cython.locals(rows=cython.int[:, ::1])
@@ -140,16 +141,16 @@ class Profile:
         least_q: float = 0.015 * _Q_UNIT**0.5
         known = 0.0
         weight: float
-        for index in range(len(self._places)):
+        for index in range(len(at := self._places)):
             in_spam, in_ham, z, q = rows[index, 0], rows[index, 1], rows[index, 2], rows[index, 3]
             if in_spam or in_ham:
-                scale = self._scale(index)
+                scale = self._scale(place := at[index])
                 ratio = log((in_spam * for_spam + 0.3) / (in_ham * for_ham + 0.3))
                 strength = abs(ratio)
                 surprise = z * (strength + 0.8) / (sqrt(q) + least_q)
                 counted = scale * ratio * (0.3 * strength + 1)
                 weight = scale * (surprise * surprising + counted * bayes)
-                cells[16 * self._zone(index) + self._family(index)] += weight
+                cells[16 * _zone(place) + _family(place)] += weight
                 known += scale * scale
                 if weights is not None:
                     weights[index] = weight
@@ -197,18 +198,21 @@ class Profile:
 
     @cython.cfunc
     @cython.inline
-    def _scale(self, index: ssize_t) -> float:
-        return self._of_zone[self._zone(index)] * self._of_family[self._family(index)]
+    @cython.exceptval(check=False)
+    def _scale(self, place: ssize_t) -> float:
+        return self._of_zone[_zone(place)] * self._of_family[_family(place)]
 
-    @cython.cfunc
-    @cython.inline
-    def _zone(self, index: ssize_t) -> ssize_t:
-        return self._places[index] >> 4 & 63
 
-    @cython.cfunc
-    @cython.inline
-    def _family(self, index: ssize_t) -> ssize_t:
-        return self._places[index] & 15
+@cython.cfunc
+@cython.exceptval(check=False)
+def _zone(place: ssize_t) -> ssize_t:
+    return place >> 4 & 63
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _family(place: ssize_t) -> ssize_t:
+    return place & 15
 
 
 @cython.cfunc

@@ -1,3 +1,4 @@
+# cython: wraparound=False
 """Token keys and their sums in one flat buffer that several processes can share.
 
 It is a hash table of buckets, one cache line each. Whole keys are kept and compared, since tokens
@@ -116,20 +117,23 @@ class TokenTable:
         return slots
 
     @cython.locals(
-        rows=cython.int[::1], added=cython.int[:, ::1], sums=cython.int[::1], marks=cython.char[::1]
+        rows=cython.int[::1],
+        added=cython.int[:, ::1],
+        sums=cython.int[:, ::1],
+        marks=cython.char[::1],
     )
     def add(self, slots: Slots, change: Sums, changed: NDArray[np.bool_]) -> int:
         """Marks the rows as changed. Returns how many more of them hold a message than before."""
         rows, added, marks = slots.data, change.data, changed.view(np.int8).data
-        sums = self.sums.ravel().data
+        sums = self.sums.data
         more: ssize_t = 0
         for index in range(len(rows)):
-            start: ssize_t = 4 * rows[index]
-            more -= sums[start] | sums[start + 1] != 0
+            row = rows[index]
+            more -= sums[row, 0] | sums[row, 1] != 0
             for column in range(4):
-                sums[start + column] += added[index, column]
-            more += sums[start] | sums[start + 1] != 0
-            marks[rows[index]] = 1
+                sums[row, column] += added[index, column]
+            more += sums[row, 0] | sums[row, 1] != 0
+            marks[row] = 1
         return more
 
     @cython.cfunc

@@ -62,7 +62,8 @@ class Tally:
 
     def changed_rows(self) -> tuple[Keys, Sums]:
         table = self.model.table
-        keys, sums = table.keys[self._changed[:-1]], table.sums[self._changed]
+        changed = np.flatnonzero(self._changed[:-1])
+        keys, sums = table.keys.take(changed), table.sums.take(changed, axis=0)
         if not self._left_behind:
             return keys, sums
         gone = np.concatenate(self._left_behind)

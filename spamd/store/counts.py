@@ -75,9 +75,9 @@ def parts_to_save(learner: Learner, change: int, afresh: bool) -> list[Part]:
 
     def write_tokens(start: int, db: Connection) -> None:
         batch = order[start : start + _ROWS_AT_ONCE]
-        rows = np.column_stack([keys[batch], sums[batch]])
-        held = rows[:, 1:3].any(axis=1)
-        values = rows[held].ravel().tolist()
+        rows = np.column_stack([keys.take(batch), sums.take(batch, axis=0)])
+        held = (rows[:, 1] | rows[:, 2]) != 0
+        values = rows.compress(held, axis=0).ravel().tolist()
         for first in range(0, len(values), 5 * _ROWS_A_STATEMENT):
             some = values[first : first + 5 * _ROWS_A_STATEMENT]
             marks = ", ".join(["(?, ?, ?, ?, ?)"] * (len(some) // 5))

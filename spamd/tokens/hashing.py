@@ -1,3 +1,4 @@
+# cython: wraparound=False
 """Strands to tokens: a salted key of 53 bits, and a place: a zone of the text and a family.
 
 Two neighbouring words hash as if written together, and in prose a digit hashes as the letter that
@@ -32,8 +33,9 @@ _FAMILIES = cython.declare(ssize_t, FAMILIES)
 _FIRST_LETTER = cython.declare(uchar, len(_MARKS) + 1)
 _FIRST_OF_THE_TEXT = cython.declare(ssize_t, Family.WORDS)
 _ZONE_AT = cython.declare(
-    bytes, bytes(ZONE_STARTS.searchsorted(np.arange(ZONE_STARTS[-1]), "right").astype("B") - 1)
+    bytes, bytes(ZONE_STARTS.searchsorted(np.arange(ZONE_STARTS.max()), "right").astype("B") - 1)
 )
+_LAST_BYTE = cython.declare(ssize_t, len(_ZONE_AT) - 1)
 _LETTERS = Cut.LETTERS
 
 
@@ -65,7 +67,7 @@ def sum_of_keys(tokens: Tokens, families: ssize_t) -> int:
     keys, places = tokens.keys.data, tokens.places.data
     total: ulonglong = 0
     for index in range(len(keys)):
-        total += keys[index] * (families >> places[index] % _FAMILIES & 1)
+        total += keys[index] * (families >> (places[index] & _FAMILIES - 1) & 1)
     return total & _WRAP >> _SPARE_BITS
 
 
@@ -99,7 +101,9 @@ class _Cutter:
     _keys = cython.declare(cython.slonglong[::1])
     _places = cython.declare(short[::1])
     _seen = cython.declare(ushort[::1])  # a hash set of the keys so far, by their number from 1
+    _last_slot: ssize_t
     _count: ssize_t
+    _room: ssize_t
     _base: ulonglong
     _tag: ulonglong  # what sets the words of the strand in hand apart from other strands'
     _strand: Strand
@@ -118,7 +122,8 @@ class _Cutter:
         keys, places = np.empty(room, np.int64), np.empty(room, np.int16)
         self._keys, self._places = keys.data, places.data
         self._seen = np.zeros(size, np.uint16).data
-        self._count, self._spellings = 0, spellings
+        self._count, self._room, self._last_slot = 0, room, size - 1
+        self._spellings = spellings
         self._base, first_tag = _secrets(salt)
         for strand in strands:
             self._begin(strand, first_tag)
@@ -164,27 +169,29 @@ class _Cutter:
     def _cut_letters(self, text: bytes, family: ssize_t) -> cython.void:
         run: ulonglong = 0
         for end in range(len(text)):
-            run = (run << 8 | text[end]) & 0xFFFFFFFF
+            run = (run & 0xFFFFFF) << 8 | text[end]
             if end >= 3:
                 self._add(run, family, end - 3, end + 1)
 
     @cython.cfunc
     @cython.inline
-    def _add(self, hashed: ulonglong, family: ssize_t, start: ssize_t, end: ssize_t) -> cython.void:
+    def _add(self, hashed: ulonglong, family: ssize_t, start: ssize_t, end: ssize_t) -> cython.bint:
+        """Returns whether the token is new."""
         key: longlong = self._stirred(self._stirred(hashed) ^ self._tag) >> _SPARE_BITS
-        last = len(self._seen) - 1
-        slot: ssize_t = key & last
+        slot: ssize_t = key & self._last_slot
         while number := self._seen[slot]:
             if self._keys[number - 1] == key:
-                return
-            slot = slot + 1 & last
+                return False
+            slot = slot + 1 & self._last_slot
         count = self._count
-        if key and count < len(self._keys):
-            zone: ssize_t = _ZONE_AT[min(start, len(_ZONE_AT) - 1)] * (family >= _FIRST_OF_THE_TEXT)
-            self._keys[count], self._places[count] = key, zone * _FAMILIES + family
-            self._seen[slot] = self._count = count + 1
-            if self._spellings is not None:
-                self._spellings.append(_spelling(self._strand, start, end))
+        if not key or count == self._room:
+            return False
+        zone: ssize_t = _ZONE_AT[min(start, _LAST_BYTE)] if family >= _FIRST_OF_THE_TEXT else 0
+        self._keys[count], self._places[count] = key, zone * _FAMILIES + family
+        self._seen[slot] = self._count = count + 1
+        if self._spellings is not None:
+            self._spellings.append(_spelling(self._strand, start, end))
+        return True
 
     @cython.cfunc
     @cython.inline

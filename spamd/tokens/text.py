@@ -1,3 +1,4 @@
+# cython: wraparound=False
 """Tokens of what the message says: its subject, its text, and text that a reader does not see."""
 
 import re

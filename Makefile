@@ -2,7 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 # Installing compiles these, so it is done again when one changes.
-BUILT_FROM = pyproject.toml $(shell grep -rlE '^(import|from) cython' spamd --include='*.py')
+COMPILED = $(shell grep -rlE '^(import|from) cython' spamd --include='*.py')
+BUILT_FROM = pyproject.toml hatch_build.py $(COMPILED)
 
 .PHONY: demo test lint
 

@@ -1,10 +1,11 @@
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 
-from spamd.compiled import COMPILED
+from spamd.compiled import COMPILED, build_trouble
 from tests.rigs.sources import PACKAGE
 
 pytestmark = pytest.mark.skipif(not COMPILED, reason="there is no C compiler")
@@ -56,6 +57,12 @@ def test_the_sources_give_what_the_compiled_modules_do():
 
 
 def test_no_compiled_module_is_older_than_its_source():
-    for built in PACKAGE.rglob("*.so"):
-        source = built.with_name(built.name.partition(".")[0] + ".py")
-        assert built.stat().st_mtime >= source.stat().st_mtime, "run: python hatch_build.py"
+    assert build_trouble() is None
+
+
+def test_a_changed_source_is_noticed(tmp_path):
+    shutil.copytree(PACKAGE, tmp_path / "spamd")
+    (tmp_path / "hatch_build.py").touch()
+    (tmp_path / "spamd/mail/text.py").touch()
+    command = [sys.executable, "-c", "import spamd.compiled as c; print(c.build_trouble())"]
+    assert b"mail/text.py has changed" in subprocess.check_output(command, cwd=tmp_path)

@@ -21,8 +21,12 @@ def run(*command, **options):
     return done.stdout + done.stderr
 
 
-def test_a_wheel_runs_without_the_checkout(tmp_path):
-    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT)
+@pytest.mark.parametrize("compiler", ["cc", "false"])
+def test_a_wheel_runs_without_the_checkout(tmp_path, compiler):
+    if not shutil.which(compiler):
+        pytest.skip("there is no C compiler")
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    run(*build, cwd=ROOT, env=os.environ | {"CC": compiler})
     (wheel,) = tmp_path.glob("*.whl")
     assert "spamd/cli/samples/ham.mbox" in zipfile.ZipFile(wheel).namelist()
     venv = tmp_path / "venv"
@@ -35,6 +39,9 @@ def test_a_wheel_runs_without_the_checkout(tmp_path):
 
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     out = run(venv / "bin/pyspamd", "--config", "p.yaml", "init", cwd=tmp_path, env=environment)
+    asking = "from spamd.compiled import build_trouble; print(build_trouble())"
+    trouble = run(venv / "bin/python", "-c", asking, cwd=tmp_path, env=environment)
+    assert ("None" if compiler == "cc" else "without a C compiler") in trouble
     shipped = venv / "share/pyspamd"
     assert str(shipped / "config") in out
     assert (tmp_path / "pyspamd.db").exists()

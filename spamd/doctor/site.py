@@ -7,7 +7,7 @@ import stat
 from pathlib import Path
 from shlex import quote
 
-from spamd.compiled import COMPILED, HOW_TO_COMPILE, NOT_COMPILED
+from spamd.compiled import build_trouble
 from spamd.config import Listener, Settings, places
 from spamd.config.endpoints import Maildir, Tcp, parse_address, parse_mode, parse_next_hop
 from spamd.config.load import TRIAL_ADDRESS
@@ -47,8 +47,8 @@ def check_settings(settings: Settings, config: Path | None) -> Findings:
 
 
 def check_build() -> Findings:
-    if not COMPILED:
-        yield warning(NOT_COMPILED, HOW_TO_COMPILE)
+    if trouble := build_trouble():
+        yield warning(*trouble)
 
 
 def _check_listener(listener: Listener) -> Findings:

@@ -7,7 +7,6 @@ inside it, which for most of a newsletter's tables is never.
 from __future__ import annotations
 
 import re
-import sys
 
 import cython
 from cython import ssize_t
@@ -87,6 +86,7 @@ def read_html(source: str, wanted: int, allowance: Allowance, flaws: list[str]) 
             wanted -= len(tidy(seen, wanted + 100, []))
             if wanted <= 0:
                 break
+    scanner.close_all()
     markup = tidy("".join(scanner.markup), MAX_MARKUP, []).replace("\n", " ")
     return Page(text, _finish(scanner.unseen), markup, scanner.anchors.finish())
 
@@ -103,7 +103,7 @@ class _Tag:
     parents: tuple[str, ...] | None
 
     def __init__(self, name: str, kind: ssize_t) -> None:
-        self.name, self.kind, self.parents = sys.intern(name), kind, _CLOSED_BY_SIBLING.get(name)
+        self.name, self.kind, self.parents = name, kind, _CLOSED_BY_SIBLING.get(name)
 
 
 _TAGS = cython.declare(dict, {})  # by the name as written
@@ -165,6 +165,12 @@ class _Scanner:
                 tags += 1
         self._allowance.tags -= tags
         return self._seen
+
+    @cython.cfunc
+    def close_all(self) -> cython.void:
+        """One at a time: freeing a long chain from its end would overrun a small stack."""
+        while self._inner is not self._root:
+            self._inner = self._inner.parent
 
     @cython.cfunc
     def _next_tag(self) -> ssize_t:

@@ -26,7 +26,7 @@ def unify_lines(data: bytes) -> bytes:
     return data.replace(b"\r", b"")  # twice as fast
 
 
-@cython.boundscheck(False)  # so that the compiler can compare many bytes at once
+@cython.boundscheck(False)  # the loop shows them, and the compiler then takes many bytes at once
 def has_bare_line_end(data: bytes) -> bool:
     """Whether a CR or an LF stands anywhere but in a CRLF."""
     bare: uchar = data.startswith(b"\n") or data.endswith(b"\r")

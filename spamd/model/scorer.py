@@ -59,7 +59,7 @@ _KNOWN_POWER = 0.25
 _WELL_KNOWN = 30  # messages
 _SUBJECT = Family.SUBJECT
 
-assert (ZONES, FAMILIES) == (64, 16)  # compiled arrays need their sizes as plain numbers
+assert (ZONES, FAMILIES) == (64, 16)  # arrays need plain sizes, and their indices are not checked
 
 
 @cython.final
@@ -143,6 +143,8 @@ class Profile:
         weight: float
         for index in range(len(at := self._places)):
             in_spam, in_ham, z, q = rows[index, 0], rows[index, 1], rows[index, 2], rows[index, 3]
+            if (in_spam | in_ham | q) < 0:
+                raise ValueError("the sums are damaged: one is below zero")
             if in_spam or in_ham:
                 scale = self._scale(place := at[index])
                 ratio = log((in_spam * for_spam + 0.3) / (in_ham * for_ham + 0.3))

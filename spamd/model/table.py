@@ -129,10 +129,10 @@ class TokenTable:
         more: ssize_t = 0
         for index in range(len(rows)):
             row = rows[index]
-            more -= sums[row, 0] | sums[row, 1] != 0
+            more -= (sums[row, 0] | sums[row, 1]) != 0
             for column in range(4):
                 sums[row, column] += added[index, column]
-            more += sums[row, 0] | sums[row, 1] != 0
+            more += (sums[row, 0] | sums[row, 1]) != 0
             marks[row] = 1
         return more
 
@@ -141,9 +141,11 @@ class TokenTable:
     def _slot_for(self, key: longlong) -> ssize_t:
         """The one that holds it, or the empty one that it would take."""
         slot = self._home(key)
-        while (held := self._keys[slot]) and held != key:
+        for _ in range(self.absent):
+            if not (held := self._keys[slot]) or held == key:
+                return slot
             slot = slot + 1 if slot + 1 < self.absent else 0
-        return slot
+        raise ValueError("the token table is damaged: it has no empty slot")
 
     @cython.cfunc
     @cython.inline

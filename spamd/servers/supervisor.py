@@ -15,7 +15,7 @@ from multiprocessing.connection import wait
 
 from msgspec.structs import replace
 
-from spamd.compiled import COMPILED, HOW_TO_COMPILE, NOT_COMPILED
+from spamd.compiled import build_trouble
 from spamd.config import Settings
 from spamd.config.endpoints import Maildir, parse_address, parse_next_hop
 from spamd.config.reports import Reports
@@ -42,8 +42,8 @@ RunWeb = Callable[[Settings, socket.socket, Board, Callable[[], None]], None]
 def serve(load: Callable[[], Settings], run_web: RunWeb) -> None:
     """Run the daemon until SIGTERM or SIGINT. `load` is called again on SIGHUP."""
     start_logging()
-    if not COMPILED:
-        log.warning("%s %s", NOT_COMPILED, HOW_TO_COMPILE)
+    if trouble := build_trouble():
+        log.warning("%s %s", *trouble)
     with suppress(ValueError, OSError):  # each message in flight takes two descriptors
         hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

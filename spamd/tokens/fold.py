@@ -22,7 +22,6 @@ _BLANK_LETTERS = "\u115f\u1160\u3164\uffa0\u2800"
 _TYPESET = {"‘": "'", "’": "'", "“": '"', "”": '"', "–": "-", "—": "-"}
 
 
-@cython.ccall
 def fold(text: str) -> bytes:
     """Lower-case UTF-8, in which every symbol, and each letter of an unspaced script, is a word."""
     if text.isascii():

@@ -67,8 +67,9 @@ def sum_of_keys(tokens: Tokens, families: ssize_t) -> int:
     keys, places = tokens.keys.data, tokens.places.data
     total: ulonglong = 0
     for index in range(len(keys)):
-        total += keys[index] * (families >> (places[index] & _FAMILIES - 1) & 1)
-    return total & _WRAP >> _SPARE_BITS
+        family = places[index] & (_FAMILIES - 1)
+        total += keys[index] * ((families >> family) & 1)
+    return total & (_WRAP >> _SPARE_BITS)
 
 
 def _alphabet(cut: Cut) -> bytes:
@@ -155,10 +156,10 @@ class _Cutter:
             position += 1
             if not code:
                 continue
-            pair, word = word * base + code & _WRAP, code
+            pair, word = (word * base + code) & _WRAP, code
             if code >= _FIRST_LETTER:
                 while position < size and (code := alphabet[text[position]]) >= _FIRST_LETTER:
-                    pair, word = pair * base + code & _WRAP, word * base + code & _WRAP
+                    pair, word = (pair * base + code) & _WRAP, (word * base + code) & _WRAP
                     position += 1
             if pairs >= 0 and previous >= 0:
                 self._add(pair, pairs, previous, position)
@@ -182,7 +183,7 @@ class _Cutter:
         while number := self._seen[slot]:
             if self._keys[number - 1] == key:
                 return False
-            slot = slot + 1 & self._last_slot
+            slot = (slot + 1) & self._last_slot
         count = self._count
         if not key or count == self._room:
             return False
@@ -197,7 +198,7 @@ class _Cutter:
     @cython.inline
     @cython.exceptval(check=False)
     def _stirred(self, hashed: ulonglong) -> ulonglong:
-        return (hashed ^ hashed >> 32) * self._base & _WRAP
+        return ((hashed ^ (hashed >> 32)) * self._base) & _WRAP
 
 
 def _spelling(strand: Strand, start: int, end: int) -> tuple[str, str]:

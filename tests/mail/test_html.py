@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from spamd.mail.excerpt import Link
@@ -121,3 +124,12 @@ def test_markup_holds_start_tags():
 def test_charset_may_be_named_in_the_page():
     message = "Content-Type: text/html\n\n<meta charset=koi8-r>привет".encode("koi8-r")
     assert read_excerpt(message).text == "привет"
+
+
+def test_deep_nesting_needs_no_deep_stack():
+    usual = threading.stack_size(128 << 10)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            assert pool.submit(read, "<b>" * 20_000 + "x").result().text == "x"
+    finally:
+        threading.stack_size(usual)

@@ -1,5 +1,7 @@
 import numpy as np
+import pytest
 
+from spamd.model.scorer import Profile
 from spamd.model.table import TokenTable
 from spamd.tokens.hashing import KEY_BITS
 
@@ -17,3 +19,15 @@ def test_keys_that_want_the_same_bucket_keep_their_own_sums():
     assert not table.look_up(absent).any()
     assert table.row(last - 100) == [0, 0, 0, 0]
     assert (table.claim(keys) == table.find(keys)).all()
+
+
+def test_a_table_with_no_empty_slot_is_an_error_and_no_endless_search():
+    table = TokenTable(np.full(TokenTable.size_for(0), 255, np.uint8))
+    with pytest.raises(ValueError, match="damaged"):
+        table.row(5)
+
+
+@pytest.mark.parametrize("sums", [[5, 0, 10, -1], [-1, 3, 10, 1]])
+def test_sums_below_zero_are_an_error_and_no_score(sums):
+    with pytest.raises(ValueError, match="damaged"):
+        Profile(np.zeros(1, np.int16)).score(np.array([sums], np.int32), 9, 9)

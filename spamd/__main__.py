@@ -12,7 +12,6 @@ def main() -> None:
     # OpenBLAS starts a thread for each core as NumPy loads. That slows every command, and the
     # daemon must not fork with threads running.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    gc.set_threshold(20_000)  # imports and mail make many objects, and hardly a cycle
     atexit.register(gc.freeze)  # a last search for cycles would be a tenth of a short command
     arguments = sys.argv[1:]
     words, options = _split(arguments)

@@ -1,6 +1,6 @@
 """CPU a message on every path, beside the installed peers, on the same mail and training.
 
-    python bench/speed.py INDEX... [--only SECTION,...] [--messages N] [--large-model N]
+    python bench/speed.py INDEX... [--only SECTION,...] [--messages N] [--rounds N]
 
 Every second message of a sample is learned, and the others are scored. The CPU is that of all of a
 filter's processes, under default settings, history included. Run it on a quiet machine.
@@ -10,6 +10,7 @@ import argparse
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -24,14 +25,19 @@ def table(head, rows):
     print("\n".join(f"| {' | '.join(map(str, line))} |" for line in lines), end="\n\n", flush=True)
 
 
-def compare(samples, names):
+def _costs(sample, names):
+    with tempfile.TemporaryDirectory() as folder:
+        costs = speed_paths.ours(sample, Path(folder))
+        for name in names:
+            costs |= speed_paths.PEERS[name](sample, Path(folder))
+    return costs
+
+
+def compare(samples, names, rounds):
     columns = []
     for sample in samples:
-        with tempfile.TemporaryDirectory() as folder:
-            costs = speed_paths.ours(sample, Path(folder))
-            for name in names:
-                costs |= speed_paths.PEERS[name](sample, Path(folder))
-        columns.append(costs)
+        runs = [_costs(sample, names) for _ in range(rounds)]
+        columns.append({path: median(run[path] for run in runs) for path in runs[0]})
     head = ["CPU a message, in ms", *(f"{one.name} ({one.kilobytes:,.0f} KB)" for one in samples)]
     table(head, ([path, *(f"{one[path]:.2f}" for one in columns)] for path in columns[0]))
 
@@ -51,6 +57,7 @@ def main():
     parser.add_argument("indexes", nargs="+", type=Path)
     parser.add_argument("--only", default=",".join(SECTIONS))
     parser.add_argument("--messages", type=int, default=3000, help="of each corpus, at most")
+    parser.add_argument("--rounds", type=int, default=3, help="of which the median is given")
     parser.add_argument("--large-model", type=int, default=100_000)
     parser.add_argument("--peers", default=",".join(peers.installed()))
     given = parser.parse_args()
@@ -60,9 +67,9 @@ def main():
     if unknown := set(sections) - set(SECTIONS):
         parser.error(f"there is no section {unknown.pop()!r}")
     if "paths" in sections:
-        compare(samples, names)
+        compare(samples, names, given.rounds)
     if "huge" in sections:
-        compare([attachments(samples[0], 10_000_000)], names)
+        compare([attachments(samples[0], 10_000_000)], names, given.rounds)
     if "load" in sections:
         with tempfile.TemporaryDirectory() as folder:
             table(["Under load", ""], speed_load.under_load(samples[0], Path(folder)))

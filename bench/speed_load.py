@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from functools import partial
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -22,32 +22,45 @@ from tests.rigs.next_hop import NextHop
 MODEL_COLUMNS = ("Mirror", "Database", "spamc, CPU a message", "Start-up", "Private to a worker")
 _SPAMC = {"protocol": "spamc"}
 _LARGE = 25_000_000
+_ROUNDS, _WARM_UP = 5, 300
+_FLAGS = cycle(["--ham", "--spam"])  # so that each round has all of them to learn
 
 
 def under_load(sample, folder):
+    """Medians of some rounds: a virtual machine's speed drifts by more than the differences."""
     daemon = Daemon(folder, None, _SPAMC)
     _teach(daemon, sample)
-    clients, rates = partial(_Clients, daemon.port, sample.messages), {}
-    for workers in (1, 2):
-        daemon.configure(workers=workers)
-        with daemon:
-            rates[workers], generator = _peak(clients(), 3 * len(sample.messages))
-        yield (
-            f"{workers} workers",
-            f"{rates[workers]:,.0f} a second; the clients took {generator:.2f} cores",
-        )
-    gain = rates[2] / rates[1]
-    yield "Two to one", f"{gain:.2f}; {gain * 2 / (2 - generator):.2f} with the clients' share too"
     lessons = files(folder, "more", sample.messages)
-    train = [sys.executable, "-m", "spamd", "--config", daemon.config, "train", "--ham", lessons]
-    with daemon, subprocess.Popen(train, stdout=subprocess.DEVNULL) as training:
-        delays = _delays(clients(), rates[2] / 2, lambda: training.poll() is None)
-    median, tail = np.percentile(delays, [50, 99])
+    rounds = [_round(daemon, sample, lessons, flag) for flag in islice(_FLAGS, _ROUNDS)]
+    one, two, gain, generator, delay, tail = np.median(rounds, axis=0)
+    yield "One worker", f"{one:,.0f} a second"
+    yield "Two workers", f"{two:,.0f} a second; the clients took {generator:.2f} cores"
+    yield "Two to one", f"{gain:.2f}; {gain * 2 / (2 - generator):.2f} with the clients' share too"
+    tails = ", ".join(f"{figures[-1]:.0f}" for figures in rounds)
     yield (
         "Delay at half of that, while `train` runs",
-        f"{median:.1f} ms; {tail:.1f} at the 99th percentile",
+        f"{delay:.1f} ms; {tail:.1f} at the 99th percentile ({tails})",
     )
     yield "A worker's peak grows, for 25 MB by SMTP, by", f"{_growth(sample, folder) / 1e6:.0f} MB"
+
+
+def _round(daemon, sample, lessons, flag):
+    clients = partial(_Clients, daemon.port, sample.messages)
+
+    def peak():
+        _peak(clients(), _WARM_UP)
+        return _peak(clients(), len(sample.messages))
+
+    daemon.configure(workers=1)
+    with daemon:
+        one, _ = peak()
+    daemon.configure(workers=2)
+    train = [sys.executable, "-m", "spamd", "--config", daemon.config, "train", flag, lessons]
+    with daemon:
+        two, generator = peak()
+        with subprocess.Popen(train, stdout=subprocess.DEVNULL) as training:
+            delays = _delays(clients(), two / 2, lambda: training.poll() is None)
+    return one, two, two / one, generator, *np.percentile(delays, [50, 99])
 
 
 def with_model(sample, folder):

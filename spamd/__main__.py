@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 
-_LONG_JOBS = ("train", "imap-train", "evaluate", "tune")
+_LONG_JOBS = ("train", "evaluate", "tune")
 
 
 def main() -> None:
@@ -18,7 +18,7 @@ def main() -> None:
     if words[:1] == ["filter"]:
         sys.exit(_filter(arguments, words[1:], options))
     if words and words[0] in _LONG_JOBS:
-        os.nice(10)  # mail comes first
+        os.nice(10)  # mail comes first. The idle class would do more for it, but can starve
     try:
         from spamd.cli.app import run
 

@@ -50,6 +50,7 @@ from spamd.store.records import (
 )
 from spamd.store.search import Entry, Query, Taught
 from spamd.store.status import Status, read_status
+from spamd.store.study import give_way
 from spamd.store.writer import Writer
 from spamd.tokens.domains import domain_of
 from spamd.tokens.tokeniser import tokenise_batch
@@ -220,8 +221,9 @@ class Filter:
     ) -> Counter[Outcome]:
         """On return the labels are durable, and count for the next message scored."""
         outcomes: Counter[Outcome] = Counter()
-        teachings = map(self._teaching, lessons)
         with self._writer() as writer:
+            beside_mail = isinstance(writer, WriterLink)
+            teachings = (self._teaching(lesson, beside_mail) for lesson in lessons)
             while batch := list(islice(teachings, _LESSONS_AT_ONCE)):
                 outcomes.update(writer.teach(batch))
             _study(writer, progress)
@@ -306,7 +308,9 @@ class Filter:
         user = query.user and (name_of or self.user_of)(query.user)
         return replace(query, **texts, user=user, login=user and self._users.names_of(user)[-1])
 
-    def _teaching(self, lesson: Lesson) -> Teaching:
+    def _teaching(self, lesson: Lesson, polite: bool = False) -> Teaching:
+        if polite:
+            give_way()
         known, user = _known(lesson.message), self.user_of(lesson.user)
         excerpt = self.vetter.vetted(known.excerpt, [self._users.names_of(user)], None)
         return Teaching(known.identity, pack(excerpt), lesson.label, user, lesson.source)

@@ -132,7 +132,7 @@ class _WriterServer:
             return Reply(error=str(error), temporary=isinstance(error, TryLaterError))
 
     def _study(self) -> int:
-        left = self._writer.study()
+        left = self._writer.study(polite=True)
         self._unstudied = left > 0
         return left
 

@@ -22,6 +22,7 @@ from spamd.store.ledger import Case
 # folder of spam and then a folder of ham give what the two together would.
 _LARGE_SHARE = 0.25
 _LARGE_BATCH = 8
+_INSTANT_SECONDS = 2e-5
 _HEAD_START = 200  # messages of each class
 _NEWS_SHARE = 0.08  # of the track record: this much more of it calls for a new calibration
 
@@ -47,13 +48,15 @@ class Study:
     def left(self) -> int:
         return len(self._backlog)
 
-    def advance(self, seconds: float) -> None:
+    def advance(self, seconds: float, polite: bool = False) -> None:
         self._take_changes()
         self._latest_message = history.latest_message(self._db)
         deadline = time.monotonic() + seconds
         while self._backlog and time.monotonic() < deadline:
             self._learn(self._backlog[0])
             self._backlog.popleft()
+            if polite:
+                give_way()
         if not self._backlog:
             figures = self.learner.model.figures
             figures["refusal_floor"] = math.inf if history.recent_rescue(self._db) else self._floor
@@ -109,6 +112,11 @@ class Study:
         self.learner = Learner(model, steps, partial(ledger.excerpt_of, self._db))
         self._floor = refusal_floor(ham_scores(self.learner.steps))
         self._lessons, self._next_calibration = 0, 0.0
+
+
+def give_way() -> None:
+    """Linux moves a waiting worker to this processor at once only if it falls idle."""
+    time.sleep(_INSTANT_SECONDS)
 
 
 def _mixed(cases: list[Case]) -> list[Case]:

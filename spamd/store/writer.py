@@ -148,7 +148,7 @@ class Writer:
         with self._transaction():
             return review_sign_ins.amend(self._db, amendment)
 
-    def study(self) -> int:
+    def study(self, polite: bool = False) -> int:
         """Work for a moment on the labels that the model lacks. Returns how many are left."""
         with self._plain_errors():
             if self._mirror:
@@ -156,9 +156,9 @@ class Writer:
             if self._unstudied:  # so that a flood is not learned only to be taken out again
                 self._retire_oldest()
                 self._unstudied.clear()
-            self._study.advance(_SLICE_SECONDS)
+            self._study.advance(_SLICE_SECONDS, polite)
             if not self._study.left and self._retire_oldest():
-                self._study.advance(_SLICE_SECONDS)
+                self._study.advance(_SLICE_SECONDS, polite)
             if not self._study.left and (self._erasing or self._erased_elsewhere):
                 self._scrub()
             if not self._study.left:

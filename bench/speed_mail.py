@@ -12,7 +12,7 @@ from spamd.filter import Label
 from spamd.mail.headers import skip_preamble
 
 _FEWEST_SCORED = 1000  # or the clock's ticks would show
-_NEW_WORDS = 0.25  # gives a message about as many new tokens as real mail brings
+_NEW_WORDS = 0.25
 _LONG_WORD = re.compile(rb"(?<= )[a-z]{5,}(?= )")
 
 

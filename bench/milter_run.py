@@ -22,6 +22,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from bench.postfix_run import SENDERS_AT_ONCE, read_corpus, through_postfix_alone, without_forgeries
@@ -93,8 +95,13 @@ def fault_in(arrived, expected, door, twin):
         return "differs from the copy that Postfix alone delivers"
     seen = door.recall(result(copy)["id"])
     identity, excerpt = read_message(copy)
-    alike = seen.identity == identity and (twin or seen.excerpt == excerpt)
+    alike = seen.identity == identity and (twin or as_read(seen.excerpt) == as_read(excerpt))
     return "" if alike else "was read differently"
+
+
+def as_read(excerpt):
+    """Without the facts about its sender, which the daemon settles after reading."""
+    return replace(excerpt, stamps=[], facts=None, inner=[])
 
 
 class NoSuchName(socketserver.BaseRequestHandler):

@@ -94,13 +94,14 @@ class Profile:
             squares[family] = weight * pow(mass[family] + 10, -1.1)
             total += squares[family] * mass[family]
         farthest: float = _FAMILY_REACH
-        of_family = cython.declare(double[16])
+        of_family, reach = cython.declare(double[16]), cython.declare(double[16])
         for family in range(16):
             of_family[family] = _rounded(sqrt(squares[family] / total))
-            mass[family] = squares[family] / total * mass[family] * farthest + 1e-9
+            reach[family] = squares[family] / total * mass[family] * farthest + 1e-9
+        of_zone = cython.declare(double[64])
         for zone in range(self._zones):
-            nearness[zone] = sqrt(nearness[zone])
-        self._of_zone, self._of_family, self._reach = nearness, of_family, mass
+            of_zone[zone] = sqrt(nearness[zone])
+        self._of_zone, self._of_family, self._reach = of_zone, of_family, reach
 
     def score(self, sums: Sums, ham: int, spam: int) -> float:
         """Above zero for spam, given how many messages of each class were learned."""

@@ -151,5 +151,5 @@ class TokenTable:
     @cython.inline
     @cython.exceptval(check=False)
     def _home(self, key: longlong) -> ssize_t:
-        # Rising with the key, so that sorted keys walk through memory in one direction.
+        # Rising with the key, so that filling a table from sorted rows walks it in one direction.
         return ((key >> _LOW_BITS) * self._buckets >> 31) * _BUCKET

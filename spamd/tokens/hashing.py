@@ -176,23 +176,21 @@ class _Cutter:
 
     @cython.cfunc
     @cython.inline
-    def _add(self, hashed: ulonglong, family: ssize_t, start: ssize_t, end: ssize_t) -> cython.bint:
-        """Returns whether the token is new."""
+    def _add(self, hashed: ulonglong, family: ssize_t, start: ssize_t, end: ssize_t) -> cython.void:
         key: longlong = self._stirred(self._stirred(hashed) ^ self._tag) >> _SPARE_BITS
         slot: ssize_t = key & self._last_slot
         while number := self._seen[slot]:
             if self._keys[number - 1] == key:
-                return False
+                return
             slot = (slot + 1) & self._last_slot
         count = self._count
         if not key or count == self._room:
-            return False
+            return
         zone: ssize_t = _ZONE_AT[min(start, _LAST_BYTE)] if family >= _FIRST_OF_THE_TEXT else 0
         self._keys[count], self._places[count] = key, zone * _FAMILIES + family
         self._seen[slot] = self._count = count + 1
         if self._spellings is not None:
             self._spellings.append(_spelling(self._strand, start, end))
-        return True
 
     @cython.cfunc
     @cython.inline

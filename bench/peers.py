@@ -12,8 +12,8 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from spamd.filter import Label
-from tests.rigs.waiting import eventually, free_port
+from spamd.model.labels import Label
+from testkit.waiting import eventually, free_port
 
 
 class Peer(NamedTuple):

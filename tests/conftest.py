@@ -1,6 +1,11 @@
 import os
+import shutil
 
 import pytest
+
+from testkit import letters
+from testkit.daemon import Daemon
+from testkit.next_hop import NextHop
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -15,6 +20,27 @@ def _away_from_real_mail(tmp_path_factory):
         for name in ("PYSPAMD_CONFIG", "PYSPAMD_DEBUG", "NOTIFY_SOCKET"):
             patch.delenv(name, raising=False)
         yield
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """Makes daemons that have learned enough to refuse."""
+    source = Daemon(tmp_path_factory.mktemp("source"), "maildir:unused")
+    source.train(map(letters.ham, range(1000, 2300)), map(letters.spam, range(1000, 1300)))
+
+    def daemon(next_hop, listener=None, **settings):
+        folder = tmp_path_factory.mktemp("site")
+        for path in source.folder.glob("mail.db*"):
+            shutil.copy(path, folder)
+        return Daemon(folder, next_hop, listener, **settings)
+
+    return daemon
+
+
+@pytest.fixture
+def hop():
+    with NextHop() as hop:
+        yield hop
 
 
 def _fail_if_skipped_in_ci(report):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from spamd.compiled import COMPILED, build_trouble
-from tests.rigs.sources import PACKAGE
+from testkit.sources import PACKAGE
 
 pytestmark = pytest.mark.skipif(not COMPILED, reason="there is no C compiler")
 
@@ -16,32 +16,35 @@ from hashlib import sha256
 from pathlib import Path
 
 if sys.argv[1] == "sources":
-    from tests.rigs.sources import ignore_compiled
+    from testkit.sources import ignore_compiled
     ignore_compiled()
 
-from bench.fuzz_seeds import SEEDS, WORDS
+from testkit.fuzz.seeds import SEEDS, WORDS
 from spamd.compiled import COMPILED
 from spamd.config import Settings
-from spamd.filter import Filter, Label, Lesson
+from spamd.model.labels import Label
+from spamd.pipeline import Pipeline
+from spamd.types import LabelledMessage
 from spamd.mail.read import read_message
 
-lots, secrets.randbits = random.Random(0), lambda bits: (1 << bits) - 12345
+rng, secrets.randbits = random.Random(0), lambda bits: (1 << bits) - 12345
 samples = {
     label: Path(f"spamd/cli/samples/{label}.mbox").read_bytes().split(b"\\nFrom ")[1:]
     for label in Label
 }
 pieces = [*WORDS, *SEEDS["html"], *"é 会 \\u200b 𝐯 v|@gra".encode().split(), b" ", b"\\n"]
 noise = [
-    b"Content-Type: text/%b\\n\\n%b" % (kind, b"".join(lots.choices(pieces, k=40)))
+    b"Content-Type: text/%b\\n\\n%b" % (kind, b"".join(rng.choices(pieces, k=40)))
     for kind in [b"html", b"plain"] * 50
 ]
 print(COMPILED)
-with Filter(Settings(database=Path("none")), scratch=True) as door:
-    door.learn(Lesson(b"From " + one, label) for label in Label for one in samples[label])
-    print(sha256(door._model().table.sums).hexdigest())
+with Pipeline(Settings(database=Path("none")), in_memory=True) as pipeline:
+    labels = [LabelledMessage(b"From " + one, kind) for kind in Label for one in samples[kind]]
+    pipeline.trainer.add_labels(labels)
+    print(sha256(pipeline.trainer.model().table.sums).hexdigest())
     for message in noise:
-        found = door.explain(message)
-        print(ascii((read_message(message), round(found.ruling.log_odds, 9), found.clues[:3])))
+        found = pipeline.explain(message)
+        print(ascii((read_message(message), round(found.decision.log_odds, 9), found.clues[:3])))
 """
 
 

@@ -64,7 +64,7 @@ class _LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in COMMANDS and cmd_name not in self.commands:
-            module = importlib.import_module(f"spamd.cli.{cmd_name.replace('-', '_')}")
+            module = importlib.import_module(f"spamd.cli.commands.{cmd_name.replace('-', '_')}")
             self.add_command(_config_option(module.command), cmd_name)
         return self.commands.get(cmd_name)
 

@@ -7,34 +7,35 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
-from spamd.filter import Filter, Known
-from spamd.model.verdict import Ruling
+from spamd.decision import Decision
+from spamd.pipeline import Pipeline
+from spamd.types import ParsedMessage
 
-Batch = list[tuple[str, bytes | Known]]
+Batch = list[tuple[str, bytes | ParsedMessage]]
 
 _BATCH_MESSAGES, _BATCH_BYTES = 40, 4 << 20
 _BATCHES_ALONE = 1  # starting processes costs about as much as checking this
 _MOST_PROCESSES = 8
 
-_workers_filter: Filter
+_workers_filter: Pipeline
 
 
 def check_all(
-    spam_filter: Filter, mail: Iterable[tuple[str, bytes | Known]], user: str
-) -> Iterator[tuple[str, Ruling]]:
-    """Each source with its ruling, in input order."""
+    pipeline: Pipeline, mail: Iterable[tuple[str, bytes | ParsedMessage]], user: str
+) -> Iterator[tuple[str, Decision]]:
+    """Each source with its decision, in input order."""
     batches = _batches(mail)
     cores = min(len(os.sched_getaffinity(0)), _MOST_PROCESSES)
     for batch in islice(batches, _BATCHES_ALONE if cores > 1 else None):
-        yield from _checked(spam_filter, batch, user)
+        yield from _checked(pipeline, batch, user)
     if not (first := next(batches, None)):
         return
     from concurrent.futures import Future, ProcessPoolExecutor
     from multiprocessing import get_context
 
-    spam_filter.close()  # no connection may cross a fork; the model that it has found does
-    with ProcessPoolExecutor(cores, get_context("fork"), _adopt, (spam_filter,)) as pool:
-        waiting: deque[Future[list[tuple[str, Ruling]]]] = deque()
+    pipeline.close()  # no connection may cross a fork; the model that it has found does
+    with ProcessPoolExecutor(cores, get_context("fork"), _adopt, (pipeline,)) as pool:
+        waiting: deque[Future[list[tuple[str, Decision]]]] = deque()
         for batch in chain([first], batches):
             waiting.append(pool.submit(_check_in_worker, batch, user))
             if len(waiting) > 2 * cores:
@@ -43,7 +44,7 @@ def check_all(
             yield from future.result()
 
 
-def _batches(mail: Iterable[tuple[str, bytes | Known]]) -> Iterator[Batch]:
+def _batches(mail: Iterable[tuple[str, bytes | ParsedMessage]]) -> Iterator[Batch]:
     batch, size = Batch(), 0
     for source, message in mail:
         batch.append((source, message))
@@ -55,14 +56,14 @@ def _batches(mail: Iterable[tuple[str, bytes | Known]]) -> Iterator[Batch]:
         yield batch
 
 
-def _checked(spam_filter: Filter, batch: Batch, user: str) -> list[tuple[str, Ruling]]:
-    rulings = spam_filter.check_batch([message for _, message in batch], user)
-    return [(source, ruling) for (source, _), ruling in zip(batch, rulings, strict=True)]
+def _checked(pipeline: Pipeline, batch: Batch, user: str) -> list[tuple[str, Decision]]:
+    decisions = pipeline.check_batch([message for _, message in batch], user)
+    return [(source, decision) for (source, _), decision in zip(batch, decisions, strict=True)]
 
 
-def _adopt(spam_filter: Filter) -> None:
+def _adopt(pipeline: Pipeline) -> None:
     global _workers_filter
-    _workers_filter = spam_filter
+    _workers_filter = pipeline
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to report
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
@@ -76,5 +77,5 @@ def _end_with_parent() -> None:
         os._exit(os.EX_SOFTWARE)
 
 
-def _check_in_worker(batch: Batch, user: str) -> list[tuple[str, Ruling]]:
+def _check_in_worker(batch: Batch, user: str) -> list[tuple[str, Decision]]:
     return _checked(_workers_filter, batch, user)

@@ -13,9 +13,10 @@ from spamd.config.imap import Account
 from spamd.errors import ConfigError, describe
 from spamd.feedback.imap.logins import Login, logins_of
 from spamd.feedback.imap.report import Entry, Report
-from spamd.feedback.imap.visit import Visitor
-from spamd.filter import Label, Outcome, Source
-from spamd.store.mailboxes import Role
+from spamd.feedback.imap.sync import Syncer
+from spamd.model.labels import Label, Source
+from spamd.store.records import LabelOutcome
+from spamd.store.tables.imap_state import Role
 
 _KINDS = {
     (Label.SPAM, Source.MOVE): "spam moved to Junk",
@@ -31,7 +32,7 @@ class Console:
     """One account's failure is told and remembered for the exit status, and the rest go on."""
 
     def __init__(self, settings: Settings, filtering: bool, dry_run: bool, watch: bool) -> None:
-        self._visitor = Visitor(settings, filtering, dry_run, self._show, self._warn, self._advance)
+        self._visitor = Syncer(settings, filtering, dry_run, self._show, self._warn, self._advance)
         self._watch = watch
         self._visited: set[Login] = set()
         self._warned: set[str] = set()
@@ -58,11 +59,11 @@ class Console:
                 self.status = self.status or error.exit_status
         return logins
 
-    def visit(self, login: Login) -> list[str] | None:
+    def sync(self, login: Login) -> list[str] | None:
         self._name, report = str(login), Report()
         first = login not in self._visited
         try:
-            self._visitor.visit(login, report)
+            self._visitor.sync(login, report)
         except Exception as error:
             if isinstance(error, BrokenPipeError) or os.environ.get("PYSPAMD_DEBUG"):
                 raise
@@ -93,7 +94,7 @@ class Console:
         self.taught |= bool(report.taught) and not dry_run
         kinds = [f"{n:,} {words}" for key, words in _KINDS.items() if (n := report.taught[key])]
         parts = [f"{'would learn' if dry_run else 'learned'} {', '.join(kinds)}"] if kinds else []
-        if known := report.outcomes[Outcome.KNOWN]:
+        if known := report.outcomes[LabelOutcome.KNOWN]:
             parts.append(f"{known:,} of those already known")
         if deleted := sum(n for (label, _), n in report.taught.items() if not label):
             parts.append(f"{'would withdraw' if dry_run else 'withdrew'} {deleted:,} not kept")

@@ -15,7 +15,7 @@ from spamd.cli.terminal import warn
 from spamd.config import Settings, places
 from spamd.config.imap import Account
 from spamd.feedback.imap.watch import watch as watch_for_changes
-from spamd.filter import Filter
+from spamd.pipeline import Pipeline
 
 _FILE = click.Path(path_type=Path, readable=False)
 _OPTIONS = (
@@ -55,12 +55,12 @@ def run(filtering: bool, url: str | None, dry_run: bool, watch: bool, **given: A
         logins = console.logins(_accounts(settings, url, given, filtering))
         if watch and logins:
             signal.signal(signal.SIGTERM, lambda *_: sys.exit(os.EX_OK))
-            watch_for_changes(logins, console.visit)
+            watch_for_changes(logins, console.sync)
         for login in logins:
-            console.visit(login)
+            console.sync(login)
     if console.taught:
-        with Filter(settings) as door:
-            if why := door.status().tagging:
+        with Pipeline(settings) as pipeline:
+            if why := pipeline.status().tagging:
                 warn(f"nothing is tagged yet. {why}")
     click.get_current_context().exit(console.status)
 

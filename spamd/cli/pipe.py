@@ -6,9 +6,10 @@ This runs once for every message, so the way through the daemon imports no setti
 import os
 import sys
 
-from spamd.cli import daemon_note
+from spamd.cli import socket_cache
 from spamd.cli.terminal import warn
-from spamd.servers.spamc_client import SocketAddress, ask, body_start
+from spamd.mail.header_block import body_start
+from spamd.protocols.spamc_client import SocketAddress, ask
 
 
 def filter_message(config: str | None, user: str, pass_own: bool) -> int:
@@ -38,36 +39,36 @@ def _is_own(headers: bytes) -> bool:
 
 
 def _marked_headers(config: str | None, user: str, message: bytes, headers: bytes) -> bytes:
-    noted = daemon_note.recall(config)
+    noted = socket_cache.recall(config)
     if marked := _ask_daemon(noted, user, message):
         return marked
     try:
         return _marked_by_settings(config, user, message, headers, noted)
     except Exception as error:  # whatever is wrong here, the message is not
-        from spamd.model.verdict import Ruling
-        from spamd.servers.results import Marking
+        from spamd.decision import Decision, Reason
+        from spamd.marking.headers import Marking
 
         _complain(f"the message is unscored: {error}")
         marking = Marking(("spamassassin",), "")
-        return marking.mark(headers, Ruling(unscored="error"), "none")
+        return marking.marks(Decision(Reason.ERROR), "none").apply(headers)
 
 
 def _marked_by_settings(
     config: str | None, user: str, message: bytes, headers: bytes, tried: list[SocketAddress]
 ) -> bytes:
-    settings, addresses = daemon_note.look_up(config)
+    settings, addresses = socket_cache.look_up(config)
     if marked := _ask_daemon([each for each in addresses if each not in tried], user, message):
         return marked
 
-    from spamd.filter import Envelope, Filter
-    from spamd.servers.results import marking_for
-    from spamd.servers.seal import unless_notice
+    from spamd.pipeline import Pipeline
+    from spamd.types import Envelope
 
-    envelope = Envelope(recipients=(user,) if user else ())
-    with Filter(settings) as door:
-        judgement = unless_notice(door.judge(envelope, message), headers, door, settings)
-        door.record(envelope, judgement, "answered")
-    return marking_for(settings).mark(headers, judgement.ruling, judgement.id)
+    with Pipeline(settings) as pipeline:
+        result = pipeline.decide(
+            Envelope(recipients=(user,) if user else (), rescore=True), message
+        )
+        pipeline.record(result, "answered")
+        return pipeline.marks(result).apply(headers)
 
 
 def _ask_daemon(addresses: list[SocketAddress], user: str, message: bytes) -> bytes | None:

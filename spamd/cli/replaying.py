@@ -16,9 +16,9 @@ from spamd.cli.sources import lies_in, named_inside
 from spamd.cli.terminal import say, warn
 from spamd.config import Settings
 from spamd.config.places import find_config
-from spamd.evaluation.streams import Labelled, Stream, from_index, from_mailboxes
-from spamd.filter import Label
+from spamd.evaluation.streams import Example, Stream, from_index, from_mailboxes
 from spamd.mail.mailboxes import Found, read_path
+from spamd.model.labels import Label
 
 Paths = tuple[str, ...]
 
@@ -85,7 +85,7 @@ def _read_mailboxes(ham: Paths, spam: Paths) -> Iterator[tuple[Label, Found]]:
                 warn(f"skipped {item.source}: {item.cause}")
 
 
-def with_progress(stream: Stream) -> Iterable[Labelled]:
+def with_progress(stream: Stream) -> Iterable[Example]:
     if not sys.stderr.isatty():
         return stream.messages
     from tqdm import tqdm

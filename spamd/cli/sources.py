@@ -11,34 +11,36 @@ import click
 
 from spamd.cli.terminal import warn
 from spamd.errors import NoInputError, NotMailError
-from spamd.filter import Filter, Known
 from spamd.mail.mailboxes import Found, Skipped, read_path
+from spamd.pipeline import Pipeline
+from spamd.types import ParsedMessage
 
-_ID = re.compile(r"[0-9a-z]{12}", re.I | re.A)
+_ID = re.compile(r"\s*(?:id=)?([0-9a-z]{12});?\s*", re.I | re.A)  # also as the header has it
 
 
 class Sources:
     """Looks at every PATH at once, so that a slip in the last stops the command before it acts."""
 
-    def __init__(self, paths: Sequence[str], spam_filter: Filter) -> None:
+    def __init__(self, paths: Sequence[str], pipeline: Pipeline) -> None:
         if paths.count("-") > 1:
             raise click.UsageError("Standard input can be read only once. Give one `-`.")
         self._paths = paths
-        self._recalled: dict[str, Known] = {}
+        self._recalled: dict[str, ParsedMessage] = {}
         self._found = 0
         self.skipped: list[Skipped] = []
         for path in paths:
-            if _ID.fullmatch(path) and not os.path.lexists(path):
-                known = spam_filter.recall(path.lower())
-                if known is None:
+            if id := id_in(path):
+                if not (message := pipeline.queries.recall(id)):
                     raise NoInputError(f"{path}: no such file, and no such ID in the history")
-                self._recalled[path] = known
+                self._recalled[path] = message
             else:
                 read_path(path)  # raises now, reads nothing yet
         if "-" in paths and sys.stdin.isatty():
             warn("reading a message from the terminal; end it with Ctrl-D")
 
-    def read(self, path: str, but: Set[str] = frozenset()) -> Iterator[tuple[str, bytes | Known]]:
+    def read(
+        self, path: str, but: Set[str] = frozenset()
+    ) -> Iterator[tuple[str, bytes | ParsedMessage]]:
         """Each message under one PATH, with its source. What is not mail goes to `skipped`."""
         if path in self._recalled:
             self._found += 1
@@ -53,7 +55,7 @@ class Sources:
             else:
                 self.skipped.append(item)
 
-    def __iter__(self) -> Iterator[tuple[str, bytes | Known]]:
+    def __iter__(self) -> Iterator[tuple[str, bytes | ParsedMessage]]:
         """Every message in order, with a warning for whatever is passed over."""
         for path in self._paths:
             found, reported = self._found, len(self.skipped)
@@ -74,6 +76,11 @@ class Sources:
         """Fail if there was input and none of it was mail. An empty folder is no failure."""
         if self.skipped and not self._found:
             raise NotMailError("found no message. Name a message, an mbox, a Maildir or a folder")
+
+
+def id_in(path: str) -> str:
+    """Empty unless it has the form of an ID, and no file has that name."""
+    return found[1].lower() if (found := _ID.fullmatch(path)) and not os.path.lexists(path) else ""
 
 
 def named_inside(path: str, real_paths: Sequence[str]) -> set[str]:

@@ -1,5 +1,6 @@
 """Every setting, with its type and default."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -21,6 +22,15 @@ class Costs(Section, frozen=True):
     missed_spam: Cost = 1
     tagged_ham: Cost = 9
     rejected_ham: Cost = 999
+
+    @property
+    def tag_threshold(self) -> float:
+        """In log odds, as is the next."""
+        return math.log(self.tagged_ham / self.missed_spam)
+
+    @property
+    def reject_threshold(self) -> float:
+        return math.log(self.rejected_ham / self.missed_spam)
 
 
 class OwnCosts(Section, frozen=True):

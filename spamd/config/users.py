@@ -6,6 +6,7 @@ from functools import lru_cache
 from msgspec.structs import asdict, replace
 
 from spamd.config.settings import Costs, Settings
+from spamd.mail.addresses import storable
 
 _LONGEST_CHAIN = 20  # of aliases; a longer one is a loop
 
@@ -25,7 +26,7 @@ class Directory:
 
     def _user_of(self, address: str) -> str:
         """The one name behind an address, an alias or a login."""
-        user = self._qualified(address.strip().lower())
+        user = self._qualified(storable(address).strip().lower())
         for _ in range(_LONGEST_CHAIN):
             if user == (user := self._followed(user)):
                 break
@@ -33,7 +34,7 @@ class Directory:
 
     def mailbox_of(self, address: str) -> str:
         """Its name if it were no alias, as it may not have been when its mail was stored."""
-        address = self._qualified(address.strip().lower())
+        address = self._qualified(storable(address).strip().lower())
         local, domain = _split(address)
         return address if address in self._aliases else self._untagged(local) + domain
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from spamd.config import Settings, load_settings, places
-from spamd.doctor import daemon, site
+from spamd.doctor import daemon, installation
 from spamd.doctor.dovecot import check_dovecot
 from spamd.doctor.exim import check_exim, exim_program
 from spamd.doctor.findings import Finding, Findings, problem, warning
@@ -15,7 +15,7 @@ from spamd.doctor.postfix import check_postfix
 from spamd.doctor.programs import find
 from spamd.doctor.senders import check_senders
 from spamd.errors import ConfigError, PyspamdError
-from spamd.filter import Filter
+from spamd.pipeline import Pipeline
 
 Topics = Iterator[tuple[str, Findings]]
 
@@ -54,21 +54,21 @@ def _unchecked(error: Exception) -> Finding:
 
 
 def _own_topics(settings: Settings, config: Path | None, recipient: str) -> Topics:
-    yield "Installation", site.check_build()
-    yield "Configuration", site.check_settings(settings, config)
-    yield "Permissions", site.check_permissions(settings, config)
+    yield "Installation", installation.check_build()
+    yield "Configuration", installation.check_settings(settings, config)
+    yield "Permissions", installation.check_permissions(settings, config)
     running = None
     try:
-        with Filter(settings) as door:
-            status = door.status()
+        with Pipeline(settings) as pipeline:
+            status = pipeline.status()
     except (PyspamdError, OSError) as error:
         fix = "Mend that. Until the daemon can read it, mail passes unscored."
         denied = isinstance(error.__cause__ or error, PermissionError)  # to us, not to the daemon
         yield "Database", iter([_unchecked(error) if denied else problem(str(error), fix)])
     else:
         running = status.daemon_running
-        yield "Database", site.check_database(settings, status)
-        yield "Training", site.check_training(settings, status)
+        yield "Database", installation.check_database(settings, status)
+        yield "Training", installation.check_training(settings, status)
     yield "Senders", check_senders(settings)
     yield "Next hops", daemon.check_next_hops(settings)
     yield "Listeners", daemon.check_listeners(settings, running, recipient)

@@ -9,8 +9,8 @@ from spamd.config.endpoints import MailServer, Tcp, parse_next_hop
 from spamd.config.load import socket_address
 from spamd.doctor import probes
 from spamd.doctor.findings import Finding, Findings, ok, problem, warning
-from spamd.servers.admission import Admission
-from spamd.servers.spamc_client import connect
+from spamd.protocols.admission import Admission
+from spamd.protocols.spamc_client import connect
 
 _OUR_GREETING = re.compile(r" pyspamd [0-9a-f]{8}$")
 _RESULT = re.compile(rb"(?m)^X-Pyspamd-Result: +(?:unscored; reason=)?([\w-]+)")

@@ -9,7 +9,7 @@ from spamd.doctor.access import find_user, obstacle
 from spamd.doctor.addresses import same_place
 from spamd.doctor.findings import Finding, Findings, ok, problem, warning
 from spamd.doctor.postconf import Postfix, Route, Service
-from spamd.servers.admission import Admission
+from spamd.protocols.admission import Admission
 
 _HEADER_ROOM = 2000  # for our headers, and Postfix's second Received
 _SUBMISSION = ("submission", "submissions", "smtps", "587", "465")

@@ -11,10 +11,10 @@ from email.utils import formatdate, make_msgid
 from pathlib import Path
 
 from spamd.config.endpoints import Address
-from spamd.filter import GTUBE
-from spamd.servers.client import HOST_NAME
-from spamd.servers.spamc_client import SocketAddress, ask, connect
-from spamd.store.shadow import PROBE_SUBJECT
+from spamd.delivery.client import HOST_NAME
+from spamd.policy.order import GTUBE
+from spamd.protocols.spamc_client import SocketAddress, ask, connect
+from spamd.store.queries.shadow import PROBE_SUBJECT
 
 SECONDS = 10
 

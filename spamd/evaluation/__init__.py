@@ -1,1 +1,1 @@
-"""Replays labelled mail through a scratch filter, to measure it and to choose costs."""
+"""Replays labelled mail through an empty pipeline, to measure it and to choose costs."""

@@ -5,7 +5,7 @@ from collections import defaultdict
 from enum import StrEnum
 from typing import Generic, TypeVar
 
-from spamd.filter import Label
+from spamd.model.labels import Label
 
 FIRST_LABELLED = 200
 DELAYS = (50, 500)

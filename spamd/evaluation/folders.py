@@ -14,16 +14,18 @@ from itertools import count, pairwise
 from msgspec import Struct
 from msgspec.structs import replace
 
+from spamd.decision import Decision, Reason, Verdict
 from spamd.errors import NotMailError
 from spamd.evaluation.feedback import FIRST_LABELLED
 from spamd.evaluation.replay import Results
-from spamd.evaluation.streams import Labelled
+from spamd.evaluation.streams import Example
 from spamd.feedback.imap import rules
 from spamd.feedback.imap.rules import DAY
-from spamd.filter import Envelope, Filter, Known, Label, Lesson, Source
-from spamd.model.verdict import Ruling, Verdict
-from spamd.store.mailboxes import Folder, Mailbox, Mark, Role, Trail, Visit
+from spamd.model.labels import Label, Source
+from spamd.pipeline import Pipeline
 from spamd.store.records import pack, unpack
+from spamd.store.tables.imap_state import Folder, Mailbox, Mark, Role, SyncState, TrackedMessage
+from spamd.types import Envelope, LabelledMessage, ParsedMessage
 
 WEEKS = 4
 OWNER = "owner@example.org"
@@ -47,7 +49,7 @@ class Habits(Struct, frozen=True):
     ham_deleted: float = 0.3
 
 
-class Taught(Struct):
+class FolderLabels(Struct):
     """Labels of one kind that stand at the end of the month."""
 
     label: Label
@@ -59,7 +61,7 @@ class Taught(Struct):
 class Month(Struct):
     results: Results
     start: int  # so many messages came before it
-    taught: list[Taught]
+    taught: list[FolderLabels]
 
     def weeks(self) -> list[Results]:
         size = len(self.results) - self.start
@@ -71,13 +73,13 @@ class MailStore:
     """As much of an IMAP server as the rules can see: a folder for each role, UIDs and flags."""
 
     def __init__(self) -> None:
-        self.mailbox = Mailbox(Visit())
+        self.mailbox = Mailbox(SyncState())
         self.folders = {role: Folder(role, validity=role, next_uid=1) for role in Role}
-        self._trails: dict[bytes, Trail] = {}
+        self._trails: dict[bytes, TrackedMessage] = {}
         self._uids: dict[tuple[Role, bytes], int] = {}
 
-    def deliver(self, key: bytes, role: Role, trail: Trail) -> None:
-        self._trails[key] = trail
+    def deliver(self, key: bytes, role: Role, tracked: TrackedMessage) -> None:
+        self._trails[key] = tracked
         self.folders[role].unread.add(self._add(key, role))
 
     def open(self, key: bytes, role: Role, *, answer: bool = False) -> None:
@@ -99,18 +101,18 @@ class MailStore:
         self.copy(key, source, target)
         self.expunge(key, source)
 
-    def look(self, now: float, keep_days: float) -> list[tuple[bytes, Trail]]:
+    def scan(self, now: float, keep_days: float) -> list[tuple[bytes, TrackedMessage]]:
         """One run of imap-train: the labels that it gives, and those that it withdraws."""
-        trails = self.mailbox.trails
+        tracked_messages = self.mailbox.tracked_messages
         seen = {role.name: replace(f, copies=dict(f.copies)) for role, f in self.folders.items()}
         for folder in seen.values():
             for key in folder.copies.values():
-                if key not in trails:
-                    trails[key] = replace(self._trails[key])
+                if key not in tracked_messages:
+                    tracked_messages[key] = replace(self._trails[key])
         rules.follow(self.mailbox, seen, now, keep_days)
         owed = rules.owed(self.mailbox)
-        for key, trail in owed:
-            trail.owed, trail.identity = False, key if trail.label else b""
+        for key, tracked in owed:
+            tracked.owed, tracked.identity = False, key if tracked.label else b""
         return owed
 
     def _add(self, key: bytes, role: Role) -> int:
@@ -122,8 +124,8 @@ class MailStore:
 
 
 def live_a_month(
-    scratch: Filter,
-    messages: Iterable[Labelled],
+    pipeline: Pipeline,
+    messages: Iterable[Example],
     size: int,
     keep_days: float,
     habits: Habits | None = None,
@@ -131,7 +133,7 @@ def live_a_month(
 ) -> Month:
     """The first messages are there, sorted, before it begins. Of the labels that the rules give
     after that, only those from `sources` are taught."""
-    home = _Home(scratch, keep_days, habits or Habits())
+    home = _Home(pipeline, keep_days, habits or Habits())
     envelope = Envelope(recipients=(OWNER,))
     before: Counter[Label] = Counter()
     rows = []
@@ -140,18 +142,18 @@ def live_a_month(
         if start < FIRST_LABELLED or min(before[label] for label in Label) < _FEWEST:
             before[message.label] += 1
             home.receive(message, None, _START - DAY)
-            ruling = Ruling(unscored="untrained")
+            decision = Decision(Reason.UNTRAINED)
         else:
             if place == start:
                 home.begin(sources)
             now = _START + _LENGTH * (place - start) / (size - start)
             home.catch_up(now)
-            judgement = scratch.judge(envelope, message.known)
-            scratch.record(envelope, judgement, "delivered")
-            home.receive(message, ruling := judgement.ruling, now)
-        is_spam, tagged = message.label is Label.SPAM, ruling.verdict.is_spam
+            result = pipeline.decide(envelope, message.parsed)
+            pipeline.record(result, "delivered")
+            home.receive(message, decision := result.decision, now)
+        is_spam, tagged = message.label is Label.SPAM, decision.tagged
         rows.append(
-            (is_spam, ruling.log_odds, tagged, False, bool(ruling.unscored), message.arrived)
+            (is_spam, decision.log_odds, tagged, False, bool(decision.unscored), message.arrived)
         )
     if len(rows) == before.total():
         raise NotMailError(
@@ -162,8 +164,8 @@ def live_a_month(
 
 
 class _Home:
-    def __init__(self, scratch: Filter, keep_days: float, habits: Habits) -> None:
-        self._scratch, self._keep_days, self._habits = scratch, keep_days, habits
+    def __init__(self, pipeline: Pipeline, keep_days: float, habits: Habits) -> None:
+        self._pipeline, self._keep_days, self._habits = pipeline, keep_days, habits
         self._store = MailStore()
         self._chance = random.Random(0)
         self._mail: dict[bytes, tuple[Label, bytes, bytes]] = {}  # truth, identity and excerpt
@@ -183,18 +185,18 @@ class _Home:
         while self._plans and self._plans[0][0] <= now:
             heapq.heappop(self._plans)[2]()
 
-    def receive(self, message: Labelled, ruling: Ruling | None, now: float) -> None:
+    def receive(self, message: Example, decision: Decision | None, now: float) -> None:
         key, truth = len(self._mail).to_bytes(4), message.label
-        self._mail[key] = truth, message.known.identity, pack(message.known.excerpt)
-        if not ruling:
+        self._mail[key] = truth, message.parsed.identity, pack(message.parsed.excerpt)
+        if not decision:
             role = Role.JUNK if truth is Label.SPAM else Role.ARCHIVE
-            self._store.deliver(key, role, Trail(now))
+            self._store.deliver(key, role, TrackedMessage(now))
             return
-        tagged = ruling.verdict.is_spam
+        tagged = decision.tagged
         marks = {Verdict.HAM: Mark.CLEAN, Verdict.UNSURE: Mark.UNSURE}
-        mark = Mark.NONE if ruling.unscored else marks.get(ruling.verdict, Mark.SPAM)
+        mark = Mark.NONE if decision.unscored else marks.get(decision.verdict, Mark.SPAM)
         self._store.deliver(
-            key, Role.JUNK if tagged else Role.INBOX, Trail(now, mark=mark, delivered=now)
+            key, Role.JUNK if tagged else Role.INBOX, TrackedMessage(now, mark=mark, delivered=now)
         )
         # Two draws for every message, so that the owner is the same whatever the verdicts.
         delay, lot = self._chance.random(), self._chance.random()
@@ -216,22 +218,22 @@ class _Home:
             self._store.move(key, Role.INBOX, target if lot < sorted_away else Role.TRASH)
 
     def _run(self, now: float, sources: frozenset[Source]) -> None:
-        lessons = []
-        for key, trail in self._store.look(now, self._keep_days):
-            if trail.source in sources:
+        labels = []
+        for key, tracked in self._store.scan(now, self._keep_days):
+            if tracked.source in sources:
                 _, identity, excerpt = self._mail[key]
-                known = Known(identity, unpack(excerpt))
-                lessons.append(Lesson(known, trail.label, OWNER, trail.source))
-                self._standing[key] = trail.label, trail.source
-        if lessons:
-            self._scratch.learn(lessons)
+                known = ParsedMessage(identity, unpack(excerpt))
+                labels.append(LabelledMessage(known, tracked.label, OWNER, tracked.source))
+                self._standing[key] = tracked.label, tracked.source
+        if labels:
+            self._pipeline.trainer.add_labels(labels)
 
-    def taught(self) -> list[Taught]:
+    def taught(self) -> list[FolderLabels]:
         tally = Counter(
             (*given, given[0] is self._mail[key][0]) for key, given in self._standing.items()
         )
         kinds = [
-            Taught(label, source, tally[label, source, True], tally[label, source, False])
+            FolderLabels(label, source, tally[label, source, True], tally[label, source, False])
             for source in reversed(Source)
             for label in Label
         ]

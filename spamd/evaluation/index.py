@@ -6,7 +6,7 @@ from pathlib import Path
 import webencodings
 
 from spamd.errors import NoInputError, NotMailError
-from spamd.filter import Label
+from spamd.model.labels import Label
 
 _SIZE_LIMIT = 64 << 20  # over a million messages
 _FORM = "An index has `ham PATH` or `spam PATH` on each line"

@@ -9,14 +9,16 @@ from msgspec.structs import astuple, replace
 from numpy.typing import NDArray
 
 from spamd.config import Settings
+from spamd.decision import Action, Decision, Exemption
 from spamd.evaluation.feedback import Feedback, Users
-from spamd.evaluation.streams import Labelled
-from spamd.filter import Envelope, Filter, Known, Label, Lesson
-from spamd.model.verdict import Ruling, Verdict
+from spamd.evaluation.streams import Example
+from spamd.model.labels import Label
+from spamd.pipeline import Pipeline
+from spamd.types import Envelope, LabelledMessage, ParsedMessage
 
 Flags = NDArray[np.bool_]
 Floats = NDArray[np.float64]
-Watch = Callable[[int, Labelled, Ruling], None]
+Watch = Callable[[int, Example, Decision], None]
 
 
 class Results(Struct):
@@ -48,37 +50,46 @@ class Results(Struct):
             yield f"{_word(is_spam)} {float(log_odds)!r} {_word(tagged)}\n"
 
 
-def scratch_filter(settings: Settings) -> Filter:
+def empty_pipeline(settings: Settings) -> Pipeline:
     """Empty and in memory. It scores even where the site has filtering switched off."""
-    return Filter(replace(settings, pass_through=False), scratch=True)
+    return Pipeline(replace(settings, pass_through=False), in_memory=True)
 
 
 def replay(
-    scratch: Filter,
-    messages: Iterable[Labelled],
+    pipeline: Pipeline,
+    messages: Iterable[Example],
     feedback: Feedback = Feedback.FULL,
     watch: Watch | None = None,
 ) -> Results:
     """`watch` sees each message, with its place, while the filter is still as it scored it."""
     envelope = Envelope(may_refuse=True)
-    users = Users[Known](feedback)
+    users = Users[ParsedMessage](feedback)
     rows = []
     state = random.getstate()
     random.seed(0)  # the filter draws lots for which refusals to spare
     try:
         for place, message in enumerate(messages):
-            judgement = scratch.judge(envelope, message.known)
-            scratch.record(envelope, judgement, "delivered")
-            ruling = judgement.ruling
+            result = pipeline.decide(envelope, message.parsed)
+            pipeline.record(result, "delivered")
+            decision = result.decision
             if watch:
-                watch(place, message, ruling)
-            is_spam, tagged = message.label is Label.SPAM, ruling.verdict.is_spam
-            refused = ruling.verdict is Verdict.REJECT or judgement.spared
+                watch(place, message, decision)
+            is_spam, tagged = message.label is Label.SPAM, decision.tagged
+            refused = decision.action is Action.REJECT or decision.exemption == Exemption.SAMPLED
             rows.append(
-                (is_spam, ruling.log_odds, tagged, refused, bool(ruling.unscored), message.arrived)
+                (
+                    is_spam,
+                    decision.log_odds,
+                    tagged,
+                    refused,
+                    bool(decision.unscored),
+                    message.arrived,
+                )
             )
-            if labels := users.receive(message.known, message.label, tagged):
-                scratch.learn([Lesson(known, label) for known, label in labels])
+            if labels := users.receive(message.parsed, message.label, tagged):
+                pipeline.trainer.add_labels(
+                    [LabelledMessage(known, label) for known, label in labels]
+                )
     finally:
         random.setstate(state)
     return Results.of(rows)

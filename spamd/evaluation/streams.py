@@ -7,17 +7,18 @@ from msgspec import Struct
 
 from spamd.errors import NotMailError
 from spamd.evaluation.index import read_index
-from spamd.filter import Known, Label
 from spamd.mail.headers import READ_LIMIT
 from spamd.mail.mailboxes import Found, find_date, received_at
 from spamd.mail.read import read_message
+from spamd.model.labels import Label
 from spamd.store.records import pack, unpack
+from spamd.types import ParsedMessage
 
 
-class Labelled(Struct):
+class Example(Struct):
     source: str
     label: Label
-    known: Known
+    parsed: ParsedMessage
     arrived: float | None = None
 
 
@@ -25,7 +26,7 @@ class Stream(Struct):
     """Can be read once. A message is held in full only while it is needed."""
 
     size: int
-    messages: Iterator[Labelled]
+    messages: Iterator[Example]
     notes: list[str] = []  # what a reader of the figures should know about this mail
 
 
@@ -38,9 +39,9 @@ class Held(Struct):
     excerpt: bytes
     arrived: float | None
 
-    def unpacked(self) -> Labelled:
-        known = Known(self.identity, unpack(self.excerpt))
-        return Labelled(self.source, self.label, known, self.arrived)
+    def unpacked(self) -> Example:
+        message = ParsedMessage(self.identity, unpack(self.excerpt))
+        return Example(self.source, self.label, message, self.arrived)
 
 
 def from_index(index: Path) -> Stream:
@@ -95,7 +96,7 @@ def in_arrival_order(mail: list[Held], notes: list[str]) -> Stream:
     return Stream(len(places), (one.unpacked() for _, _, one in places), notes)
 
 
-def _read_file(label: Label, path: Path) -> Labelled:
+def _read_file(label: Label, path: Path) -> Example:
     with path.open("rb") as file:
         message = file.read(READ_LIMIT)
-    return Labelled(str(path), label, Known(*read_message(message)), find_date(message))
+    return Example(str(path), label, ParsedMessage(*read_message(message)), find_date(message))

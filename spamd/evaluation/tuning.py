@@ -10,7 +10,6 @@ from spamd.evaluation.measures import share_interval
 from spamd.evaluation.replay import Flags, Floats, Results
 from spamd.evaluation.summary import FEW
 from spamd.evaluation.trial import Trial
-from spamd.model.verdict import reject_threshold, tag_threshold
 
 _DAY = 86400
 _TAG_ODDS = (1, 3, 9, 30, 99, 300, 999)
@@ -102,7 +101,7 @@ def _tidy(costs: set[float]) -> list[float]:
 
 
 def _tagging(results: Results, volume: Volume, costs: Costs) -> Tagging:
-    tagged = results.log_odds > tag_threshold(costs)
+    tagged = results.log_odds > costs.tag_threshold
     ham, spam = tagged[~results.is_spam], tagged[results.is_spam]
     return Tagging(
         costs.tagged_ham,
@@ -113,7 +112,7 @@ def _tagging(results: Results, volume: Volume, costs: Costs) -> Tagging:
 
 
 def _refusing(results: Results, volume: Volume, costs: Costs) -> Refusing:
-    refused = results.refused & (results.log_odds > reject_threshold(costs))
+    refused = results.refused & (results.log_odds > costs.reject_threshold)
     ham, spam = refused[~results.is_spam], refused[results.is_spam]
     return Refusing(costs.rejected_ham, _rate(ham, volume.ham), _rate(spam, volume.spam))
 

@@ -8,13 +8,13 @@ from email.utils import formatdate, make_msgid
 
 from msgspec import Struct
 
-from spamd.filter import Label
 from spamd.mail.headers import BODY_LIMIT, ESSENTIAL_HEADERS, skip_preamble, split_fields
 from spamd.mail.lines import unify_lines
-from spamd.mail.mime import Node, Tree
-from spamd.mail.parameters import parse_parameters
+from spamd.mail.mime.parameters import parse_parameters
+from spamd.mail.mime.transfer import decode_body
+from spamd.mail.mime.tree import Node, Tree
 from spamd.mail.read import read_excerpt
-from spamd.mail.transfer import decode_body
+from spamd.model.labels import Label
 
 NOTHING_ATTACHED = (
     "No message was attached. An ordinary forward leaves out the headers that the filter needs."

@@ -57,3 +57,8 @@ def parse_addresses(value: str) -> list[tuple[str, str]]:
     if words:
         mailboxes.append((" ".join(words), ""))
     return mailboxes
+
+
+def storable(text: str) -> str:
+    """Addresses may carry bytes that are not UTF-8, which SQLite refuses."""
+    return text.encode(errors="backslashreplace").decode()

@@ -2,13 +2,13 @@
 
 import re
 
-from spamd.mail.charsets import decode_text, find_codec
 from spamd.mail.excerpt import Excerpt, Link
 from spamd.mail.headers import Field
-from spamd.mail.html import MAX_MARKUP, Allowance, read_html
-from spamd.mail.mime import Node, Tree
+from spamd.mail.html.reader import MAX_MARKUP, Allowance, read_html
+from spamd.mail.mime.charsets import decode_text, find_codec
+from spamd.mail.mime.transfer import decode_body
+from spamd.mail.mime.tree import Node, Tree
 from spamd.mail.text import MAX_LINKS, drop_ciphertext, find_links, tidy
-from spamd.mail.transfer import decode_body
 
 MAX_TEXT = 12_000
 MAX_ASIDE = 2000  # for hidden text, and for the plain twin

@@ -7,7 +7,7 @@ fields at the end with a default, and never reorder them. No string holds a lone
 
 from msgspec import Struct
 
-from spamd.mail.facts import Facts, Stamp
+from spamd.mail.facts import AuthResultsHeader, Facts
 
 
 class Link(Struct, array_like=True, gc=False):
@@ -47,9 +47,14 @@ class Excerpt(Struct, array_like=True):
     parts: list[Part] = []
     flaws: list[str] = []  # short names for breaches of the standards, such as "no-boundary"
     # These depend on the way that a copy has come, and are no part of the message itself.
-    stamps: list[Stamp] = []  # from the top; dropped once the facts are settled
+    auth_headers: list[AuthResultsHeader] = []  # from the top; dropped once the facts are settled
     facts: Facts | None = None
     inner: list[str] = []  # private addresses that it has come from since the border; dropped too
+
+    def client_hop(self) -> Relay | None:
+        """The hop from the true client, once the facts name one."""
+        client = self.facts and self.facts.client
+        return next((hop for hop in self.relays if hop.address == client), None) if client else None
 
     def header(self, name: str) -> str:
         """The first value under this lower-case name, or an empty string."""

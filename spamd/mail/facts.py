@@ -8,7 +8,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 
-class Stamp(Struct, array_like=True, gc=False):
+class AuthResultsHeader(Struct, array_like=True, gc=False):
     """An Authentication-Results header, which anyone may have written."""
 
     depth: int  # how many of the excerpt's relays stand above it
@@ -24,7 +24,7 @@ class Authorship(StrEnum):
     UNKNOWN = "unknown"  # nothing checked it, or the check that mattered could not be made
 
 
-class Check(Struct, frozen=True, array_like=True, gc=False):
+class AuthResult(Struct, frozen=True, array_like=True, gc=False):
     method: str  # "spf", "dkim", "dmarc" or "arc"
     result: str  # in the words of RFC 8601
     domain: str = ""
@@ -33,9 +33,9 @@ class Check(Struct, frozen=True, array_like=True, gc=False):
 class Facts(Struct, array_like=True):
     client: str = ""  # the true one, behind this site's relays
     authorship: Authorship = Authorship.UNKNOWN
-    checks: list[Check] = []
+    checks: list[AuthResult] = []
     listings: list[str] = []  # in DNS lists
     language: str = ""
     correspondent: bool = False  # a recipient has written to the From address
     # How it compares with the site's other mail; None until that has been looked at.
-    remarks: list[str] | None = None
+    signals: list[str] | None = None

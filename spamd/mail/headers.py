@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from spamd.mail.excerpt import Relay
-from spamd.mail.facts import Stamp
+from spamd.mail.facts import AuthResultsHeader
 from spamd.mail.lines import rejoin_long_lines, unify_lines, unquote_from
 from spamd.mail.relays import inner_clients, is_border, parse_relay
 
@@ -80,7 +80,7 @@ class Arrival(Struct):
     received: list[str]  # the Received values below it
     body: bytes  # starts with the line feed that ends the headers
     flaws: list[str]
-    stamps: list[Stamp] = []
+    auth_headers: list[AuthResultsHeader] = []
     inner: dict[int, Relay] = {}  # the hops above the border, by their place among the fields
 
 
@@ -158,11 +158,13 @@ def split_message(message: bytes) -> Arrival:
 
 
 def _keep_stamp(arrival: Arrival, value: str, index: int, border: int) -> None:
-    if len(arrival.stamps) < _MAX_STAMPS:
+    if len(arrival.auth_headers) < _MAX_STAMPS:
         if len(value) > _MAX_STAMP_LENGTH:  # a domain that is cut short may be someone else's
             value = value[:_MAX_STAMP_LENGTH].rpartition(";")[0]
         via = inner_clients([hop for place, hop in arrival.inner.items() if place < index])
-        arrival.stamps.append(Stamp(0 if index < border else 1 + len(arrival.received), value, via))
+        arrival.auth_headers.append(
+            AuthResultsHeader(0 if index < border else 1 + len(arrival.received), value, via)
+        )
 
 
 def _find_border(fields: list[Field], arrival: Arrival) -> tuple[int, str]:

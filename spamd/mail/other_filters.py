@@ -1,5 +1,9 @@
 """How other filters say "spam": a header's name, and a pattern for the start of its value."""
 
+import re
+
+from spamd.mail.subjects import is_subject_tag
+
 _RSPAMD_ACTION = r"add header|rewrite subject|quarantine|reject"
 
 SPAM_MARKS = {
@@ -20,3 +24,15 @@ PROVIDERS_SPAM_MARKS = {
     "x-forefront-antispam-report": r".*\bSFV:(SPM|SKS|SKB|BLK)",
     "x-yahoofilteredbulk": r".",
 }
+
+_ANY_MARK = "|".join(rf"{name}:\s*+(?:{value})" for name, value in SPAM_MARKS.items())
+_SPAM_MARK = re.compile(rf"^(?=x-)(?:{_ANY_MARK})\b".encode(), re.IGNORECASE | re.MULTILINE)
+_SUBJECT_LEAD = re.compile(
+    rb"^subject:\s*+(\[[^\]]{1,50}\]|\{[^}]{1,50}\}|\*++[^*]{1,50}\*++)", re.I | re.M
+)
+
+
+def marked_as_spam(headers: bytes) -> bool:
+    """No mark counts as good mail: rspamd, for one, adds nothing to that."""
+    lead = _SUBJECT_LEAD.search(headers)
+    return bool((lead and is_subject_tag(lead[1].decode("latin-1"))) or _SPAM_MARK.search(headers))

@@ -3,7 +3,6 @@
 import re
 
 from spamd.mail.body import read_body
-from spamd.mail.encoded_words import decode_address_header, decode_header
 from spamd.mail.excerpt import Excerpt
 from spamd.mail.headers import (
     ADDRESS_HEADERS,
@@ -15,6 +14,7 @@ from spamd.mail.headers import (
     split_message,
 )
 from spamd.mail.identity import identify_arrival
+from spamd.mail.mime.encoded_words import decode_address_header, decode_header
 from spamd.mail.relays import inner_clients, parse_relay
 from spamd.mail.subjects import strip_subject_tags
 from spamd.mail.text import collapse_spaces, tidy
@@ -39,7 +39,7 @@ def read_excerpt(message: bytes) -> Excerpt:
 
 
 def _read(arrival: Arrival) -> Excerpt:
-    excerpt = Excerpt(stamps=arrival.stamps)
+    excerpt = Excerpt(auth_headers=arrival.auth_headers)
     if arrival.relays and arrival.inner:
         excerpt.inner = inner_clients(list(arrival.inner.values()))
     excerpt.relays = arrival.relays + list(map(parse_relay, arrival.received[: MAX_RELAYS - 1]))

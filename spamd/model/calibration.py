@@ -43,7 +43,7 @@ class Calibration(NamedTuple):
         belief = self.belief(score, is_spam)
         return belief / (belief + (1 - belief) * noise)
 
-    def wary(self, learned: tuple[int, int], arrived: tuple[int, int]) -> "Calibration":
+    def prior_corrected(self, learned: tuple[int, int], arrived: tuple[int, int]) -> "Calibration":
         """A model with much spam and a handful of ham takes most good mail for spam.
 
         Its odds are lowered as far as the mail that arrives fails to bear out that mix. Both pairs
@@ -54,7 +54,7 @@ class Calibration(NamedTuple):
         return self._replace(offset=self.offset - max(excess, 0) * doubt)
 
 
-class Scored(NamedTuple):
+class HoldoutScore(NamedTuple):
     """What a message scored before anything was learned from it."""
 
     time: float
@@ -63,10 +63,10 @@ class Scored(NamedTuple):
     label: int = UNLABELLED  # 1 for spam
 
 
-def calibrate(scored: list[Scored]) -> Calibration:
+def calibrate(scored: list[HoldoutScore]) -> Calibration:
     """Logistic regression by expectation and maximisation, held near the default at first."""
     recent = chain.from_iterable(sorted(scored)[-RECENT_SCORES:])
-    rows = np.fromiter(recent, float).reshape(-1, len(Scored._fields))
+    rows = np.fromiter(recent, float).reshape(-1, len(HoldoutScore._fields))
     _, scores, tagged, labels = rows.T
     weights = 0.5 ** (np.arange(len(rows))[::-1] / _HALF_LIFE)
     side, silent = tagged.astype(np.intp), labels == UNLABELLED

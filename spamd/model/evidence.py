@@ -3,9 +3,10 @@
 import numpy as np
 from msgspec import Struct
 
-from spamd.model.view import Finding, View
+from spamd.checks.descriptions import describe
+from spamd.model.scored_message import Prediction, ScoredMessage
+from spamd.tokens.feature_text import Family
 from spamd.tokens.hashing import FAMILIES
-from spamd.tokens.strand import Family
 from spamd.tokens.tokeniser import spell
 
 
@@ -17,22 +18,18 @@ class Clue(Struct, gc=False):
     weight: float  # its share of the log odds
 
 
-def gather_clues(view: View, finding: Finding) -> tuple[float, list[Clue]]:
+def gather_clues(scored: ScoredMessage, prediction: Prediction) -> tuple[float, list[Clue]]:
     """The log odds of a message with no known token, and the known tokens, strongest first."""
-    model, (keys, places) = view.model, view.tokens
+    model, (keys, places) = scored.model, scored.tokens
     base = model.calibration.offset
-    weights = model.calibration.slope * view.profile.weigh(finding.sums, *model.learned)
-    spellings = spell(view.excerpt, model.salt)
+    weights = model.calibration.slope * scored.profile.weigh(prediction.sums, *model.learned)
+    spellings = spell(scored.excerpt, model.salt)
     clues = []
     for place in np.argsort(-np.abs(weights), kind="stable"):
-        key, (spam, ham, _, _) = int(keys[place]), finding.sums[place].tolist()
+        key, (spam, ham, _, _) = int(keys[place]), prediction.sums[place].tolist()
         if spam or ham:
             label, text = spellings[key]
             family = Family(places[place] % FAMILIES).name.lower()
-            text = f"{label}: {text}" if label else text
+            text = f"{label}: {text}" if label else describe(text) if family == "sender" else text
             clues.append(Clue(family, text, spam, ham, float(weights[place])))
-    if finding.precedent:
-        rest = finding.ruling.log_odds - base - float(weights.sum())
-        spam = int(finding.precedent.is_spam)
-        clues.insert(0, Clue("precedent", finding.precedent.value, spam, 1 - spam, rest))
     return base, clues

@@ -1,17 +1,13 @@
 """When a message may be refused. The odds alone never settle it: a refusal cannot be undone."""
 
 import math
-from collections.abc import Iterable
 
-from spamd.mail.excerpt import Excerpt
 from spamd.model.scorer import Floats
 
 HAM_NEEDED = 1000  # good messages, labelled by people and scored before they were learned
-SPARED_SHARE = 0.02  # of would-be refusals: tagged instead, so that a mistake can be seen
+SAMPLED_SHARE = 0.02  # of would-be refusals: tagged instead, so that a mistake can be seen
 SUSPENSION_DAYS = 30  # after someone rescues one of those
 _MARGIN, _STRETCH = 4.0, 1.25
-_ALWAYS_OPEN = ("postmaster", "abuse@", "abuse+")
-_PASSED_ON = {"list-id", "list-post", "mailing-list", "resent-from", "x-forwarded-to"}
 
 
 def refusal_floor(ham_scores: Floats) -> float:
@@ -24,12 +20,3 @@ def refusal_floor(ham_scores: Floats) -> float:
 
 def floor_above(ham_score: float) -> float:
     return max(ham_score, _STRETCH * ham_score) + _MARGIN
-
-
-def must_be_delivered(sender: str, recipients: Iterable[str], excerpt: Excerpt) -> bool:
-    """Mail for those who take complaints, and mail whose refusal would hurt a list or forwarder."""
-    return (
-        any(recipient.lower().startswith(_ALWAYS_OPEN) for recipient in recipients)
-        or sender.lower().startswith(("srs0", "srs1"))
-        or any(name in _PASSED_ON for name, _ in excerpt.headers)
-    )

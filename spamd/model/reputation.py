@@ -1,45 +1,30 @@
 """What labelled mail has shown of senders: of domains, names, languages and styles.
 
-Like precedents, these are rows of the token table. So they are at hand without a query, and are
+Like overrides, these are rows of the token table. So they are at hand without a query, and are
 stored, undone and erased with the labels that they rest on.
 """
 
-import re
 from functools import lru_cache
 
 import numpy as np
-from msgspec import Struct
 
+from spamd.checks.context import LabelCounts
+from spamd.mail.author import author_of, is_unproven, plain_name
+from spamd.mail.domains import domain_of
 from spamd.mail.excerpt import Excerpt
 from spamd.mail.facts import Authorship
+from spamd.mail.links import link_domains
+from spamd.mail.lists import forwarder_of, list_of
 from spamd.model.model import Model
-from spamd.model.precedents import SITE
+from spamd.model.overrides import SITE
 from spamd.model.scorer import Floats
-from spamd.model.steps import Basis, Opinion
-from spamd.tokens.domains import domain_of
-from spamd.tokens.fold import fold
+from spamd.model.updates import Basis, UserLabel
 from spamd.tokens.hashing import key_of
-from spamd.tokens.links import targets_of
-from spamd.tokens.senders import author_of, is_unproven
 from spamd.tokens.style import Habit, habits_of
 
-_LINK_DOMAINS = 6
-_ONE_SIDED = 10
-_NAME_WORD = re.compile(rb"[a-z\x80-\xff]{2,}")
+HABIT_WEIGHTS = np.array([0.45, 0.25, 0.05, 0.1, 0.15])  # docs/senders.md has what they catch
+_LANGUAGE_MESSAGES = 10
 _PROFILE_MESSAGES = 8  # from fewer, a sender's habits cannot be told from chance
-
-
-class Record(Struct, gc=False):
-    spam: int
-    ham: int
-
-    @property
-    def good(self) -> bool:
-        return self.ham > _ONE_SIDED * self.spam
-
-    @property
-    def bad(self) -> bool:
-        return self.spam > _ONE_SIDED * self.ham
 
 
 class Reputation:
@@ -48,11 +33,11 @@ class Reputation:
     def __init__(self, model: Model) -> None:
         self._table, self._salt = model.table, model.salt
 
-    def of_sender(self, domain: str) -> Record:
+    def of_sender(self, domain: str) -> LabelCounts:
         """Of the mail that was proven to be the domain's."""
         return self._record("sender", SITE, domain)
 
-    def of_link(self, domain: str) -> Record:
+    def of_link(self, domain: str) -> LabelCounts:
         return self._record("link", SITE, domain)
 
     def reported(self, names: list[str], address: str) -> bool:
@@ -64,9 +49,22 @@ class Reputation:
         """The good mail that bore this name: in all, or from one address or domain."""
         return self._ham("name", [*names, SITE], display_name, *sender)
 
-    def language_count(self, names: list[str], *language: str) -> int:
-        """The good mail in one language, or in any that could be told."""
-        return self._ham("language", names, *language)
+    def language_share(self, names: list[str], language: str) -> float | None:
+        """Of their good mail, or else the site's. None while there is too little of either."""
+        for readers in (names, [SITE]):
+            if (total := self._ham("language", readers)) >= _LANGUAGE_MESSAGES:
+                return self._ham("language", readers, language) / total
+        return None
+
+    def knows_route(self, excerpt: Excerpt, name: str = "") -> bool:
+        """Whether good mail has come from this client: any, or that of a list or forwarder."""
+        records = [self._record("route", SITE, route, name) for route in _routes(excerpt)]
+        return any(record.ham for record in records)
+
+    def style_fit(self, names: list[str], excerpt: Excerpt) -> float | None:
+        """How well it fits the way that its sender writes, from 0 to 1."""
+        familiarity = self.familiarity(names, excerpt)
+        return None if familiarity is None else float(familiarity @ HABIT_WEIGHTS)
 
     def familiarity(self, names: list[str], excerpt: Excerpt) -> Floats | None:
         """For each `Habit`, how usual this message's are for its sender, from 0 to 1."""
@@ -88,29 +86,31 @@ class Reputation:
             ham += self._table.row(_key(self._salt, kind, name, *parts))[1]
         return ham
 
-    def _record(self, *parts: str) -> Record:
-        return Record(*self._table.row(_key(self._salt, *parts))[:2])
+    def _record(self, *parts: str) -> LabelCounts:
+        return LabelCounts(*self._table.row(_key(self._salt, *parts))[:2])
 
 
-def reputation_keys(excerpt: Excerpt, salt: int, opinion: Opinion, shared: bool) -> list[int]:
+def reputation_keys(excerpt: Excerpt, salt: int, label: UserLabel, shared: bool) -> list[int]:
     """The rows that count a label."""
     if not (facts := excerpt.facts):
         return []
-    author, user, rows = author_of(excerpt), opinion.user, list[tuple[str, ...]]()
+    author, user, rows = author_of(excerpt), label.user, list[tuple[str, ...]]()
     if shared:
         rows += [("link", SITE, domain) for domain in link_domains(excerpt)]
         if facts.authorship is Authorship.PROVEN:
             rows.append(("sender", SITE, author.domain))
     # A forgery's report is not held against the person whose address it took.
     theirs = facts.authorship is Authorship.PROVEN or (user != SITE and not is_unproven(excerpt))
-    if theirs and opinion.basis >= (Basis.TOLD if opinion.is_spam else Basis.ACTED):
+    if theirs and label.basis >= (Basis.TOLD if label.is_spam else Basis.ACTED):
         rows.append(("reported", user, author.address))
-    if opinion.is_spam:
+    if label.is_spam:
         return [_key(salt, *row) for row in rows]
+    passers = sorted({"", list_of(excerpt), forwarder_of(excerpt)})
+    rows += [("route", SITE, route, name) for route in _routes(excerpt) for name in passers]
     if facts.language:
         rows += ("language", user), ("language", user, facts.language)
     # A forgery that went unnoticed must not vouch for the next one.
-    heeded = opinion.basis >= Basis.FOUND or facts.authorship is Authorship.PROVEN
+    heeded = label.basis >= Basis.FOUND or facts.authorship is Authorship.PROVEN
     if heeded and author.alone and (name := plain_name(author.name)):
         rows += [("name", user, name, *more) for more in ((), (author.domain,), (author.address,))]
     keys = [_key(salt, *row) for row in rows]
@@ -120,16 +120,10 @@ def reputation_keys(excerpt: Excerpt, salt: int, opinion: Opinion, shared: bool)
     return keys
 
 
-def link_domains(excerpt: Excerpt) -> list[str]:
-    """Where a click leads."""
-    hosts = dict.fromkeys([one.host for one in targets_of(excerpt) if not one.link.image])
-    return list(dict.fromkeys([domain_of(host) for host in hosts if "." in host]))[:_LINK_DOMAINS]
-
-
-@lru_cache(maxsize=256)
-def plain_name(name: str) -> str:
-    """The same for "Berg, Anna" and "ANNA BERG", and whatever look-alike letters they use."""
-    return b" ".join(sorted(_NAME_WORD.findall(fold(name[:100])))).decode(errors="ignore")
+def _routes(excerpt: Excerpt) -> list[str]:
+    """The client's address, and its domain by reverse DNS, which holds as a list moves hosts."""
+    client, hop = excerpt.facts and excerpt.facts.client, excerpt.client_hop()
+    return [route for route in (client, hop and domain_of(hop.name)) if route]
 
 
 _key = lru_cache(maxsize=4096)(key_of)

@@ -14,8 +14,8 @@ from cython import double, short, ssize_t
 from cython.cimports.libc.math import asinh, log, pow, sqrt
 from numpy.typing import NDArray
 
+from spamd.tokens.feature_text import Family
 from spamd.tokens.hashing import FAMILIES, ZONE_STARTS, ZONES, Places
-from spamd.tokens.strand import Family
 
 Sums = NDArray[np.int32]  # a row for each token: spam, ham, z, q
 Floats = NDArray[np.float64]
@@ -64,7 +64,7 @@ assert (ZONES, FAMILIES) == (64, 16)  # arrays need plain sizes, and their indic
 
 @cython.final
 @cython.cclass
-class Profile:
+class FeatureWeights:
     """Where a message's tokens stand, and how much each counts. The squares add up to one."""
 
     _places = cython.declare(short[::1])
@@ -114,16 +114,16 @@ class Profile:
         return weights * (score / total) if (total := weights.sum()) else weights
 
     @cython.locals(rows=cython.int[::1], z=cython.int, q=cython.int)
-    def imprint(self, is_spam: cython.bint, step: float) -> Sums:
+    def imprint(self, is_spam: cython.bint, update: float) -> Sums:
         """What the message adds to its tokens' sums."""
         at = self._places
         sums = np.empty(4 * len(at), np.int32)
         rows = sums.data
         z_unit: float = _Z_UNIT
         q_unit: float = _Q_UNIT
-        step /= STEP_UNIT
+        update /= STEP_UNIT
         for index in range(len(at)):
-            moved = self._scale(at[index]) * step
+            moved = self._scale(at[index]) * update
             z, q = int(moved * z_unit + 0.5), int(moved * moved * q_unit + 0.5)
             rows[4 * index], rows[4 * index + 1] = is_spam, 1 - is_spam
             rows[4 * index + 2], rows[4 * index + 3] = z if is_spam else -z, q
@@ -221,8 +221,8 @@ def _family(place: ssize_t) -> ssize_t:
 @cython.cfunc
 def _rounded(scale: float) -> float:
     """So that a step comes out the same on a machine whose last digit differs."""
-    steps: cython.longlong = int(scale * 2**24 + 0.5)
-    return steps / 2**24
+    updates: cython.longlong = int(scale * 2**24 + 0.5)
+    return updates / 2**24
 
 
 def overlay(shared: Sums, private: Sums) -> Sums:
@@ -232,7 +232,7 @@ def overlay(shared: Sums, private: Sums) -> Sums:
 
 
 def step_for(score: float, is_spam: bool, ham: int, spam: int, credit: float) -> int:
-    """How far to move for a message that scores this without its own lesson.
+    """How far to move for a message that scores this without its own label.
 
     Good mail must clear a wider margin than spam, and the rarer class moves further.
     `credit` is the chance that the label is right.

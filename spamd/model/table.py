@@ -3,7 +3,7 @@
 
 It is a hash table of buckets, one cache line each. Whole keys are kept and compared, since tokens
 that share a slot cost much accuracy. Keys never move or leave, so readers need no lock: at worst
-they see part of the lesson that is being written.
+they see part of the label that is being written.
 """
 
 from typing import Any

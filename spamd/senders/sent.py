@@ -1,19 +1,21 @@
 """What a message that a user sent says about whom they know."""
 
 import re
+import time
 from collections.abc import Iterable
 from hashlib import blake2b
 
 from spamd.config import Settings
 from spamd.config.users import Directory
 from spamd.mail.addresses import parse_addresses
-from spamd.mail.encoded_words import decode_address_header
+from spamd.mail.author import full_name, plain_address
+from spamd.mail.domains import domain_of
 from spamd.mail.excerpt import Excerpt
 from spamd.mail.headers import HEADER_LIMIT, skip_preamble, split_fields
 from spamd.mail.lines import unify_lines
-from spamd.model.reputation import plain_name
-from spamd.store.records import Sent
-from spamd.tokens.domains import domain_of, host_of
+from spamd.mail.lists import LIST_HEADERS
+from spamd.mail.mime.encoded_words import decode_address_header
+from spamd.types import Envelope, Sent
 
 MOST_ADDRESSEES = 50  # more make it a circular, whose readers the sender need not know
 
@@ -22,7 +24,7 @@ _LONGEST_HEADER = 16_000
 _MESSAGE_ID = re.compile(r"<([^<>\s]++)>")
 _ADDRESS = re.compile(r"[^@\s]{1,64}@[^@\s]{1,253}")
 _AUTOMATIC = frozenset(
-    {"list-id", "x-autoreply", "x-autorespond", "x-autoresponder", "x-sieve-redirected-from"}
+    {*LIST_HEADERS, "x-autoreply", "x-autorespond", "x-autoresponder", "x-sieve-redirected-from"}
 )
 _BULK = ("auto_reply", "auto-reply", "bulk", "junk", "list")
 
@@ -33,8 +35,15 @@ class SentReader:
         self._wanted = settings.senders.correspondents
         self._reports = {*map(str.lower, (*settings.reports.spam, *settings.reports.ham))}
 
+    def in_transit(self, envelope: Envelope, message: bytes) -> Sent | None:
+        """Bounces and notices have no sender. Without an envelope, the headers have to do."""
+        if envelope.client and not envelope.sender:
+            return None
+        user = self._users.user_of(envelope.login or envelope.sender)
+        return self.read(message, user, time.time(), envelope.recipients if envelope.client else ())
+
     def read(
-        self, message: bytes, user: str, time: float, recipients: Iterable[str] = ()
+        self, message: bytes, user: str, when: float, recipients: Iterable[str] = ()
     ) -> Sent | None:
         """None if it teaches nothing. With no user, it is that of the From address."""
         if not self._wanted:
@@ -59,24 +68,13 @@ class SentReader:
             return None
         addressees = [(one, full_name(names.get(one, "")), domain_of(one)) for one in addresses]
         [digest, *_] = *_digests(headers.get("message-id", "")), b""
-        return Sent(user, time, digest, addressees)
+        return Sent(user, when, digest, addressees)
 
 
 def references_of(excerpt: Excerpt) -> list[bytes]:
     """Digests of the Message-IDs that a message answers, as those of sent mail are kept."""
     answered = f"{excerpt.header('references')} {excerpt.header('in-reply-to')}"
     return _digests(answered) if "<" in answered else []
-
-
-def plain_address(address: str) -> str:
-    mailbox, at, host = address.encode(errors="replace").decode().lower().rpartition("@")
-    return mailbox + at + host_of(host)
-
-
-def full_name(display_name: str) -> str:
-    """Empty for a single word: many people are Anna, and many firms have a Support."""
-    name = plain_name(display_name) if "@" not in display_name else ""
-    return name if " " in name or not name.isascii() else ""
 
 
 def _digests(text: str) -> list[bytes]:

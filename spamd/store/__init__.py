@@ -1,1 +1,1 @@
-"""What a site keeps: ledger, token counts, history and the mirror. All SQL lives here."""
+"""What a site keeps: ledger, token counts, history and the model file. All SQL lives here."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from spamd.errors import NoInputError, StoreError, TryLaterError, UnusableFileError
-from spamd.store import database, mailboxes
+from spamd.store import database
 from spamd.store.database import (
     Connection,
     holds_mail,
@@ -21,11 +21,11 @@ from spamd.store.database import (
     reading,
     write_snapshot,
 )
-from spamd.store.files import SiteFiles
-from spamd.store.hosts import outbox
-from spamd.store.link import WriterLink
-from spamd.store.mirror import Mirror
-from spamd.store.status import server_trouble
+from spamd.store.files import DatabaseFiles
+from spamd.store.model_file import ModelFile
+from spamd.store.postgres import outbox
+from spamd.store.queries.status import server_trouble
+from spamd.store.tables import imap_state
 
 log = logging.getLogger(__name__)
 
@@ -39,13 +39,10 @@ class Contents(Struct):
     size: int
 
 
-def back_up(files: SiteFiles, target: Path) -> Contents:
-    """Holds up neither mail nor lessons. Replaces no file but an earlier backup."""
+def back_up(files: DatabaseFiles, target: Path) -> Contents:
+    """Holds up neither mail nor labels. Replaces no file but an earlier backup."""
     if os.path.lexists(target) and not _is_backup(_header(target)):
         raise UnusableFileError(f"{target} exists, and is not a backup to replace. Name a new file")
-    if link := WriterLink.connect(files):
-        with closing(link):
-            link.save()  # or the latest labels would be learned again, with other steps
     with reading(files, any_format=True) as db:
         if not db:
             raise NoInputError(f"{files.database} does not exist, so there is nothing to back up")
@@ -59,7 +56,7 @@ def back_up(files: SiteFiles, target: Path) -> Contents:
         return _contents(saved, target)
 
 
-def restore(files: SiteFiles, source: Path, confirm: Callable[[], None]) -> Contents:
+def restore(files: DatabaseFiles, source: Path, confirm: Callable[[], None]) -> Contents:
     """Nothing changes until the backup has proved sound. `confirm` raises to keep what is there."""
     _check_header(source, files)
     with plain_errors(files.database), _as_the_writer(files), _draft(files) as draft:
@@ -71,7 +68,7 @@ def restore(files: SiteFiles, source: Path, confirm: Callable[[], None]) -> Cont
                 _make_ready(db, source)
             contents = _contents(db, source)
             if files.server:
-                from spamd.store.hosts.replica import Replica  # imports psycopg
+                from spamd.store.postgres.replica import Replica  # imports psycopg
 
                 replica = held.enter_context(closing(Replica(db, files)))
                 if replica.server_holds_mail() or _has_something_to_lose(files):
@@ -79,12 +76,12 @@ def restore(files: SiteFiles, source: Path, confirm: Callable[[], None]) -> Cont
                 replica.replace_ledger()
             elif _has_something_to_lose(files):
                 confirm()
-        Mirror.withdraw(files)
+        ModelFile.withdraw(files)
         _remove_logs(files.database)
         put_in_place(draft, files.database)
         open_to_write(files).close()  # which turns the log on, and so tells it from a backup
         with suppress(StoreError):  # notes that are damaged say so when they are next used
-            mailboxes.erase_all(files)  # they speak of lessons that the backup may lack
+            imap_state.erase_all(files)  # they speak of labels that the backup may lack
     return contents
 
 
@@ -104,7 +101,7 @@ def _is_backup(header: bytes) -> bool:
     return _is_ours(header) and header[18] == 1
 
 
-def _check_header(source: Path, files: SiteFiles) -> None:
+def _check_header(source: Path, files: DatabaseFiles) -> None:
     if not source.is_file():
         raise NoInputError(f"{source}: there is no such file")
     if source.resolve() == files.database:
@@ -133,7 +130,7 @@ def _make_ready(db: Connection, source: Path) -> None:
         outbox.stand_alone(db)
 
 
-def _has_something_to_lose(files: SiteFiles) -> bool:
+def _has_something_to_lose(files: DatabaseFiles) -> bool:
     try:
         with reading(files, any_format=True) as db:
             return db is not None and holds_mail(db)
@@ -149,7 +146,7 @@ def _contents(db: Connection, path: Path) -> Contents:
 
 
 @contextmanager
-def _as_the_writer(files: SiteFiles) -> Iterator[None]:
+def _as_the_writer(files: DatabaseFiles) -> Iterator[None]:
     if (lock := files.take_lock()) is None:
         raise TryLaterError(f"{files.database} is in use. Stop the daemon, and restore again")
     try:
@@ -159,7 +156,7 @@ def _as_the_writer(files: SiteFiles) -> Iterator[None]:
 
 
 @contextmanager
-def _draft(files: SiteFiles) -> Iterator[Path]:
+def _draft(files: DatabaseFiles) -> Iterator[Path]:
     draft = Path(f"{files.database}.restoring")
     draft.unlink(missing_ok=True)
     _remove_logs(draft)

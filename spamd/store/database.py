@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from spamd.errors import DamagedError, StoreError, TryLaterError
-from spamd.store.files import SiteFiles, create_private
+from spamd.store.files import DatabaseFiles, create_private
 
-FORMAT_VERSION = 1  # the number of migrations
+FORMAT_VERSION = 2  # the number of migrations
 KEPT_IN = "messages", "labels"  # a database with neither has nothing to lose
 
 APPLICATION_ID = 0x70797370  # "pysp", in the file's header
@@ -43,13 +43,13 @@ def _damaged(path: Path, cause: str) -> DamagedError:
     )
 
 
-def check_every_page(db: Connection, files: SiteFiles) -> None:
+def check_every_page(db: Connection, files: DatabaseFiles) -> None:
     [verdict] = db.execute("PRAGMA integrity_check(1)").fetchone()
     if verdict != "ok":
         raise _damaged(files.database, verdict.splitlines()[-1])
 
 
-def open_to_write(files: SiteFiles | None) -> Connection:
+def open_to_write(files: DatabaseFiles | None) -> Connection:
     """Create or migrate as needed. With no files, the database lives in memory."""
     if files:
         with suppress(FileExistsError):
@@ -76,7 +76,7 @@ def open_to_write(files: SiteFiles | None) -> Connection:
 
 
 @contextmanager
-def reading(files: SiteFiles, any_format: bool = False) -> Iterator[Connection | None]:
+def reading(files: DatabaseFiles, any_format: bool = False) -> Iterator[Connection | None]:
     """One consistent view of the database, or None if there is none yet."""
     with plain_errors(files.database):
         if not files.database.exists():
@@ -91,14 +91,24 @@ def reading(files: SiteFiles, any_format: bool = False) -> Iterator[Connection |
             db.execute("BEGIN")
             version = _format_version(db, files.database)
             if 0 < version < FORMAT_VERSION and not any_format:
-                raise StoreError(
-                    f"{files.database} is in an older format. Restart the daemon, or run "
-                    "`pyspamd init`, to upgrade it"
-                )
+                db.rollback()
+                _upgrade(files)
+                db.execute("BEGIN")
             yield db if version else None
 
 
-def find_damage(files: SiteFiles) -> str:
+def _upgrade(files: DatabaseFiles) -> None:
+    if (lock := files.take_lock()) is None:
+        raise TryLaterError(
+            f"{files.database} is in an older format, and in use. Restart the daemon to upgrade it"
+        )
+    try:
+        open_to_write(files).close()
+    finally:
+        os.close(lock)
+
+
+def find_damage(files: DatabaseFiles) -> str:
     """Reads the whole database. Empty if it is sound."""
     try:
         with reading(files, any_format=True) as db:
@@ -121,7 +131,7 @@ def holds_mail(db: Connection) -> bool:
     return any(db.execute(f"SELECT 1 FROM {table}").fetchone() for table in KEPT_IN)
 
 
-def write_snapshot(db: Connection, target: Path, beside: SiteFiles | None = None) -> None:
+def write_snapshot(db: Connection, target: Path, beside: DatabaseFiles | None = None) -> None:
     """One private file without free pages, which appears whole or not at all.
 
     Beside a database it gets the same owner.

@@ -16,12 +16,12 @@ def create_private(path: Path) -> int:
     return os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
 
 
-class SiteFiles:
+class DatabaseFiles:
     def __init__(self, database: Path, server: str = "") -> None:
         """With the URL of a server, the database is this host's copy of the ledger there."""
         self.server = server
         self.database = database = database.resolve()
-        self.mirror = Path(f"{database}.mirror")
+        self.model_file = Path(f"{database}.mirror")
         self.lock = Path(f"{database}.lock")
         self.damage_note = Path(f"{database}.damaged")  # the next writer checks every page first
         self.socket = Path(f"{database}.sock")

@@ -149,3 +149,12 @@ def first_schema(db: Database) -> None:
     for statement in _FIRST_SCHEMA.split(";\n"):  # executescript would end the transaction
         db.execute(statement)
     db.execute("INSERT INTO site (salt, recipe, edition) VALUES (?, '', 0)", [secrets.randbits(63)])
+
+
+@migrations()
+def second_schema(db: Database) -> None:
+    deliveries = db.table("deliveries")
+    # The rest of the decision. They are empty in the rows that format 1 wrote.
+    for name in ("action", "reason", "matched", "exemption", "unproven_allow"):
+        deliveries.add_column(name, str, not_null_default="")
+    deliveries.add_column("points", float, not_null_default=0)

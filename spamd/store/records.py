@@ -2,13 +2,26 @@
 
 import threading
 from enum import StrEnum
-from typing import Self
+from typing import Any, Self
 
 import zstandard
 from msgspec import DecodeError, Struct, msgpack
+from msgspec.structs import asdict
 
+from spamd.decision import Action, Decision, Exemption, Reason, Verdict
 from spamd.errors import StoreError
 from spamd.mail.excerpt import Excerpt
+from spamd.model.labels import Label, Source
+from spamd.store.format_1 import upgrade_facts
+from spamd.types import Sent
+
+_BY_SUMMARY = {
+    "unscored": (Verdict.HAM, Action.DELIVER),
+    "ham": (Verdict.HAM, Action.DELIVER),
+    "unsure": (Verdict.UNSURE, Action.DELIVER),
+    "spam": (Verdict.SPAM, Action.TAG),
+    "reject": (Verdict.SPAM, Action.REJECT),
+}
 
 _decode_excerpt = msgpack.Decoder(Excerpt).decode
 
@@ -24,28 +37,8 @@ class _Codecs(threading.local):
 _codecs = _Codecs()
 
 
-class Label(StrEnum):
-    HAM = "ham"
-    SPAM = "spam"
-
-
-class Source(StrEnum):
-    """Who or what says so. A label replaces only one from a source that is no stronger."""
-
-    FILTER = "filter"  # we or another filter put it in Junk, and nobody has objected
-    KEPT = "kept"  # answered, or left in the Inbox for days
-    FOLDER = "folder"  # found where it lies, with no sign of who put it there
-    COMMAND = "command"
-    REPORT = "report"
-    MOVE = "move"
-
-    @property
-    def strength(self) -> int:
-        return {Source.FILTER: 0, Source.KEPT: 1, Source.FOLDER: 1}.get(self, 2)
-
-
-class Outcome(StrEnum):
-    """What came of one lesson."""
+class LabelOutcome(StrEnum):
+    """What came of one label."""
 
     LEARNED = "learned"
     RELABELLED = "relabelled"
@@ -54,14 +47,7 @@ class Outcome(StrEnum):
     UNKNOWN = "never learned"
 
 
-class Known(Struct, array_like=True):
-    """A message that has been read."""
-
-    identity: bytes
-    excerpt: Excerpt
-
-
-class Teaching(Struct, array_like=True, gc=False):
+class PackedLabel(Struct, array_like=True, gc=False):
     identity: bytes
     excerpt: bytes
     label: Label | None
@@ -80,28 +66,45 @@ class Delivery(Struct, array_like=True, gc=False):
     recipient: str
     user: str
     subject: str
-    verdict: str
+    verdict: str  # the decision's summary
     log_odds: float
-    spared: bool
-    rival: str
+    spared: bool  # its exemption is SAMPLED
+    rival: str  # in shadow mode, the other filter's verdict
     outcome: str
     seconds: float = 0
+    action: str = ""  # format 1 has none of these
+    reason: str = ""
+    matched: str = ""
+    exemption: str = ""
+    unproven_allow: str = ""
+    points: float = 0
+
+    @classmethod
+    def of(cls, decision: Decision, **envelope: Any) -> Self:
+        fields: dict[str, Any] = asdict(decision) | {"verdict": decision.summary}
+        return cls(**fields, spared=decision.exemption == Exemption.SAMPLED, **envelope)
+
+    @property
+    def decision(self) -> Decision:
+        verdict, action = _BY_SUMMARY[self.verdict]
+        unscored = Reason.UNKNOWN if self.verdict == "unscored" else ""
+        return Decision(
+            self.reason or unscored,
+            verdict,
+            Action(self.action or action),
+            self.log_odds,
+            self.points,
+            self.matched,
+            self.exemption or (Exemption.SAMPLED if self.spared else ""),
+            self.unproven_allow,
+        )
 
 
-class Sent(Struct, array_like=True, gc=False):
-    """All that is kept of a message that a user sent."""
-
-    user: str
-    time: float
-    digest: bytes  # of its Message-ID; empty if it has none
-    addressees: list[tuple[str, str, str]]  # the address, name and registered domain of each
-
-
-class Arrival(Struct, array_like=True, gc=False):
+class HistoryRecord(Struct, array_like=True, gc=False):
     identity: bytes
     excerpt: bytes | None
     time: float
-    score: float | None  # the shared model's, if it had an opinion
+    score: float | None  # the shared model's, if it gave one
     tagged: bool  # for anyone
     deliveries: list[Delivery]  # none if the site keeps no history
     facts: bytes | None = None
@@ -126,6 +129,9 @@ def pack(excerpt: Excerpt) -> bytes:
 
 def unpack(packed: bytes) -> Excerpt:
     try:
-        return _decode_excerpt(_codecs.decompress(packed))
+        excerpt = _decode_excerpt(_codecs.decompress(packed))
     except (zstandard.ZstdError, DecodeError) as error:  # SQLite keeps no checksums
         raise StoreError("a stored message is damaged: restore a backup") from error
+    if excerpt.facts:
+        upgrade_facts(excerpt.facts)
+    return excerpt

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spamd.mail.author import author_of, is_unproven
+from spamd.mail.domains import domain_of, signers_of
 from spamd.mail.excerpt import Excerpt
 from spamd.mail.headers import ADDRESS_HEADERS
-from spamd.tokens.domains import domain_of, signers_of
+from spamd.mail.links import targets_of
+from spamd.tokens.feature_text import Family
 from spamd.tokens.hashing import FAMILIES, Keys, Tokens, key_of, sum_of_keys
-from spamd.tokens.links import targets_of
-from spamd.tokens.senders import author_of, is_unproven
-from spamd.tokens.strand import Family
 
 _SKETCH_KEYS = 32
 _FEWEST_KEYS = 8  # so few words are shared by chance

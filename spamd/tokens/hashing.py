@@ -15,7 +15,7 @@ import numpy as np
 from cython import longlong, short, ssize_t, uchar, ulonglong, ushort
 from numpy.typing import NDArray
 
-from spamd.tokens.strand import Cut, Family, Strand
+from spamd.tokens.feature_text import Cut, Family, FeatureText
 
 Keys = NDArray[np.int64]
 Places = NDArray[np.int16]
@@ -50,14 +50,14 @@ def key_of(salt: int, *parts: object) -> int:
     return int.from_bytes(digest) >> 64 - KEY_BITS | 1
 
 
-def hash_strands(strands: list[Strand], salt: int) -> Tokens:
-    return _Cutter(strands, salt, None).tokens
+def hash_features(features: list[FeatureText], salt: int) -> Tokens:
+    return _Cutter(features, salt, None).tokens
 
 
-def spell_strands(strands: list[Strand], salt: int) -> dict[int, tuple[str, str]]:
+def spell_features(features: list[FeatureText], salt: int) -> dict[int, tuple[str, str]]:
     """The label and the text behind each key."""
     spellings: list[tuple[str, str]] = []
-    keys = _Cutter(strands, salt, spellings).tokens.keys
+    keys = _Cutter(features, salt, spellings).tokens.keys
     return dict(zip(keys.tolist(), spellings, strict=True))
 
 
@@ -106,16 +106,18 @@ class _Cutter:
     _count: ssize_t
     _room: ssize_t
     _base: ulonglong
-    _tag: ulonglong  # what sets the words of the strand in hand apart from other strands'
-    _strand: Strand
+    _tag: (
+        ulonglong  # what sets the words of the feature text in hand apart from other feature texts'
+    )
+    _feature: FeatureText
     _spellings: list[tuple[str, str]] | None
 
     def __init__(
-        self, strands: list[Strand], salt: int, spellings: list[tuple[str, str]] | None
+        self, features: list[FeatureText], salt: int, spellings: list[tuple[str, str]] | None
     ) -> None:
         room: ssize_t = 0
-        for strand in strands:
-            room += len(strand.text) * (1 if strand.pairs is None else 2)
+        for feature in features:
+            room += len(feature.text) * (1 if feature.pairs is None else 2)
         room = min(room, MOST_TOKENS)
         size: ssize_t = 2
         while 2 * size < 3 * room:
@@ -126,21 +128,21 @@ class _Cutter:
         self._count, self._room, self._last_slot = 0, room, size - 1
         self._spellings = spellings
         self._base, first_tag = _secrets(salt)
-        for strand in strands:
-            self._begin(strand, first_tag)
-            if strand.cut is _LETTERS:
-                self._cut_letters(strand.text, strand.family)
+        for feature in features:
+            self._begin(feature, first_tag)
+            if feature.cut is _LETTERS:
+                self._cut_letters(feature.text, feature.family)
             else:
-                pairs = -1 if strand.pairs is None else strand.pairs
-                self._cut_words(strand.text, _ALPHABETS[strand.cut], strand.family, pairs)
+                pairs = -1 if feature.pairs is None else feature.pairs
+                self._cut_words(feature.text, _ALPHABETS[feature.cut], feature.family, pairs)
         self.tokens = Tokens(keys[: self._count], places[: self._count])
 
     @cython.cfunc
-    def _begin(self, strand: Strand, tag: ulonglong) -> cython.void:
-        label: str = strand.label
+    def _begin(self, feature: FeatureText, tag: ulonglong) -> cython.void:
+        label: str = feature.label
         for letter in label:
             tag = self._stirred(tag + ord(letter))
-        self._strand, self._tag = strand, tag
+        self._feature, self._tag = feature, tag
 
     @cython.cfunc
     def _cut_words(
@@ -190,7 +192,7 @@ class _Cutter:
         self._keys[count], self._places[count] = key, zone * _FAMILIES + family
         self._seen[slot] = self._count = count + 1
         if self._spellings is not None:
-            self._spellings.append(_spelling(self._strand, start, end))
+            self._spellings.append(_spelling(self._feature, start, end))
 
     @cython.cfunc
     @cython.inline
@@ -199,5 +201,5 @@ class _Cutter:
         return ((hashed ^ (hashed >> 32)) * self._base) & _WRAP
 
 
-def _spelling(strand: Strand, start: int, end: int) -> tuple[str, str]:
-    return strand.label, strand.text[start:end].decode(errors="ignore")
+def _spelling(feature: FeatureText, start: int, end: int) -> tuple[str, str]:
+    return feature.label, feature.text[start:end].decode(errors="ignore")

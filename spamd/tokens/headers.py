@@ -2,11 +2,11 @@
 
 import re
 
+from spamd.mail.author import is_unproven
 from spamd.mail.excerpt import Excerpt
-from spamd.tokens.fold import fold
-from spamd.tokens.senders import is_unproven
+from spamd.mail.normalise import normalise
+from spamd.tokens.feature_text import Cut, Family, FeatureText
 from spamd.tokens.shapes import outline, shape
-from spamd.tokens.strand import Cut, Family, Strand
 
 _VALUE_CHARACTERS = 160
 _RELAYS = 6
@@ -18,33 +18,37 @@ _UNREAD = {"subject", "date", "resent-date", "x-original-date", "x-originalarriv
 _SIGNATURE_NOISE = re.compile(r"\b(?:b|bh|t|x)=[^;]*")
 
 
-def header_strands(excerpt: Excerpt) -> list[Strand]:
-    strands = []
+def header_features(excerpt: Excerpt) -> list[FeatureText]:
+    features = []
     for name, value in excerpt.headers:
         if name in _SHAPED:
             forms = outline(value[:100]), shape(value[:100]).partition(b"@")[0]
-            strands.append(Strand(Family.LAYOUT, f"{name} shape", b"\n".join(forms), Cut.LINES))
+            features.append(
+                FeatureText(Family.LAYOUT, f"{name} shape", b"\n".join(forms), Cut.LINES)
+            )
         if name in _ADDRESSES:
-            words = fold(value[:_VALUE_CHARACTERS])
+            words = normalise(value[:_VALUE_CHARACTERS])
             # Under a label of their own, so that a forger borrows nothing from the name's owner.
             label = f"unproven {name}" if name in _AUTHORS and is_unproven(excerpt) else name
-            strands.append(Strand(Family.ADDRESSES, label, words, pairs=Family.ADDRESSES))
+            features.append(FeatureText(Family.ADDRESSES, label, words, pairs=Family.ADDRESSES))
         elif name not in _UNREAD:
             if name.endswith(("-signature", "-seal")):
                 value = _SIGNATURE_NOISE.sub("", value)
-            strands.append(Strand(Family.HEADERS, name, fold(value[:_VALUE_CHARACTERS])))
+            features.append(FeatureText(Family.HEADERS, name, normalise(value[:_VALUE_CHARACTERS])))
     date = excerpt.header("date")
     names = " ".join([name for name, _ in excerpt.headers])
     relays = excerpt.relays[:_RELAYS]
     hosts = " ".join([f"{relay.helo} {relay.name}" for relay in relays])
     return [
-        Strand(Family.LAYOUT, "date shape", shape(date[:60]), Cut.LINES),
-        Strand(Family.LAYOUT, "time zone", date.rpartition(":")[2][2:20].encode(), Cut.SPACES),
-        Strand(Family.LAYOUT, "headers", names.encode(), Cut.SPACES, Family.LAYOUT),
-        Strand(Family.RELAYS, "relay", fold(hosts), pairs=Family.RELAYS),
-        Strand(Family.RELAYS, "relayed by", fold(" ".join([relay.by for relay in relays]))),
-        Strand(Family.RELAYS, "network", _networks([r.address for r in relays]), Cut.SPACES),
-        *strands,
+        FeatureText(Family.LAYOUT, "date shape", shape(date[:60]), Cut.LINES),
+        FeatureText(Family.LAYOUT, "time zone", date.rpartition(":")[2][2:20].encode(), Cut.SPACES),
+        FeatureText(Family.LAYOUT, "headers", names.encode(), Cut.SPACES, Family.LAYOUT),
+        FeatureText(Family.RELAYS, "relay", normalise(hosts), pairs=Family.RELAYS),
+        FeatureText(
+            Family.RELAYS, "relayed by", normalise(" ".join([relay.by for relay in relays]))
+        ),
+        FeatureText(Family.RELAYS, "network", _networks([r.address for r in relays]), Cut.SPACES),
+        *features,
     ]
 
 

@@ -5,9 +5,9 @@ from enum import IntEnum
 from typing import cast
 
 from spamd.mail.excerpt import Excerpt
-from spamd.tokens.hashing import FAMILIES, Tokens, hash_strands
+from spamd.tokens.feature_text import Cut, Family, FeatureText
+from spamd.tokens.hashing import FAMILIES, Tokens, hash_features
 from spamd.tokens.shapes import about, outline, shape
-from spamd.tokens.strand import Cut, Family, Strand
 
 _CHARACTERS = 1200
 _SEARCHED = 6000
@@ -47,13 +47,13 @@ def habits_of(excerpt: Excerpt, salt: int) -> Tokens:
         Habit.FUNCTION_WORDS: "\n".join(_SHORT_WORD.findall(opening)).encode(),
         Habit.LETTERS: _RUNS.sub(b"", shape(opening)),
     }
-    strands = [
-        Strand(
+    features = [
+        FeatureText(
             cast(Family, kind), kind.name, one, Cut.LETTERS if kind is Habit.LETTERS else Cut.LINES
         )
         for kind, one in texts.items()
     ]
-    keys, places = hash_strands(strands, salt)
+    keys, places = hash_features(features, salt)
     return Tokens(keys, places % FAMILIES)
 
 

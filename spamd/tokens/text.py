@@ -7,9 +7,9 @@ import cython
 from cython import ssize_t, uchar
 
 from spamd.mail.excerpt import Excerpt
-from spamd.tokens.fold import fold
+from spamd.mail.normalise import normalise
+from spamd.tokens.feature_text import Cut, Family, FeatureText
 from spamd.tokens.shapes import shape
-from spamd.tokens.strand import Cut, Family, Strand
 
 _TEXT_CHARACTERS = 4500
 _LETTER_BYTES = 1400
@@ -22,18 +22,22 @@ _SPACED_OUT = re.compile(rb"(?<![a-z0-9])[a-z](?:([ ._*-])[a-z0-9])(?:\1[a-z0-9]
 _SHORTEST_SPACED_OUT = 7
 
 
-def text_strands(excerpt: Excerpt) -> list[Strand]:
+def text_features(excerpt: Excerpt) -> list[FeatureText]:
     subject, text = excerpt.header("subject"), excerpt.text
-    words = _undisguise(fold(text[:_TEXT_CHARACTERS]))
+    words = _undisguise(normalise(text[:_TEXT_CHARACTERS]))
     return [
-        Strand(Family.SUBJECT, "subject", _undisguise(fold(subject)), Cut.PROSE, Family.SUBJECT),
-        Strand(Family.WORDS, "", words, Cut.PROSE, Family.PAIRS),
-        Strand(Family.LETTERS, "letters", words[:_LETTER_BYTES], Cut.LETTERS),
-        Strand(Family.STYLE, "subject shape", shape(subject), Cut.SPACES),
-        Strand(Family.STYLE, "shape", shape(text[:_STYLE_CHARACTERS]), Cut.SPACES),
+        FeatureText(
+            Family.SUBJECT, "subject", _undisguise(normalise(subject)), Cut.PROSE, Family.SUBJECT
+        ),
+        FeatureText(Family.WORDS, "", words, Cut.PROSE, Family.PAIRS),
+        FeatureText(Family.LETTERS, "letters", words[:_LETTER_BYTES], Cut.LETTERS),
+        FeatureText(Family.STYLE, "subject shape", shape(subject), Cut.SPACES),
+        FeatureText(Family.STYLE, "shape", shape(text[:_STYLE_CHARACTERS]), Cut.SPACES),
         # Under labels of their own, so that hiding good words in spam borrows nothing from them.
-        Strand(Family.UNSEEN, "hidden", fold(excerpt.hidden[:_UNSEEN_CHARACTERS])),
-        Strand(Family.UNSEEN, "plain part", fold(excerpt.alternative[:_UNSEEN_CHARACTERS])),
+        FeatureText(Family.UNSEEN, "hidden", normalise(excerpt.hidden[:_UNSEEN_CHARACTERS])),
+        FeatureText(
+            Family.UNSEEN, "plain part", normalise(excerpt.alternative[:_UNSEEN_CHARACTERS])
+        ),
     ]
 
 

@@ -2,38 +2,39 @@
 
 import unicodedata
 
+from spamd.mail.domains import SUFFIXES_VERSION
 from spamd.mail.excerpt import Excerpt
-from spamd.tokens.domains import SUFFIXES_VERSION
-from spamd.tokens.hashing import Tokens, hash_strands, spell_strands
-from spamd.tokens.headers import header_strands
-from spamd.tokens.links import link_strands, targets_of
-from spamd.tokens.senders import sender_strands
-from spamd.tokens.strand import Strand
-from spamd.tokens.text import text_strands
-from spamd.tokens.traits import trait_strands
+from spamd.mail.links import targets_of
+from spamd.tokens.feature_text import FeatureText
+from spamd.tokens.hashing import Tokens, hash_features, spell_features
+from spamd.tokens.headers import header_features
+from spamd.tokens.links import link_features
+from spamd.tokens.signals import signal_features
+from spamd.tokens.text import text_features
+from spamd.tokens.traits import trait_features
 
 # Raise it when any excerpt would give other tokens: stored counts are then learned again.
-TOKENS_VERSION = f"6/{unicodedata.unidata_version}/{SUFFIXES_VERSION}"
+TOKENS_VERSION = f"7/{unicodedata.unidata_version}/{SUFFIXES_VERSION}"
 
 
 def tokenise(excerpt: Excerpt, salt: int) -> Tokens:
-    return hash_strands(_strands(excerpt), salt)
+    return hash_features(_features(excerpt), salt)
 
 
 def tokenise_batch(excerpts: list[Excerpt], salt: int) -> list[Tokens]:
-    return [hash_strands(strands, salt) for strands in list(map(_strands, excerpts))]
+    return [hash_features(features, salt) for features in list(map(_features, excerpts))]
 
 
 def spell(excerpt: Excerpt, salt: int) -> dict[int, tuple[str, str]]:
-    return spell_strands(_strands(excerpt), salt)
+    return spell_features(_features(excerpt), salt)
 
 
-def _strands(excerpt: Excerpt) -> list[Strand]:
+def _features(excerpt: Excerpt) -> list[FeatureText]:
     targets = targets_of(excerpt)
     return [
-        *text_strands(excerpt),
-        *link_strands(excerpt, targets),
-        *trait_strands(excerpt, targets),
-        *sender_strands(excerpt, targets),
-        *header_strands(excerpt),  # last, as only they can run into the limit on tokens
+        *text_features(excerpt),
+        *link_features(excerpt, targets),
+        *trait_features(excerpt, targets),
+        *signal_features(excerpt, targets),
+        *header_features(excerpt),  # last, as only they can run into the limit on tokens
     ]

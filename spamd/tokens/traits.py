@@ -4,21 +4,18 @@ These hold for mail from senders never seen before, so they count most on a new 
 a fact: what it is worth is learned.
 """
 
-import re
-
+from spamd.mail.author import NAME_WORD, author_of, mentions
+from spamd.mail.domains import domain_of, named_domain, signers_of
 from spamd.mail.excerpt import Excerpt
-from spamd.tokens.domains import domain_of, signers_of
-from spamd.tokens.fold import fold
-from spamd.tokens.links import Target
-from spamd.tokens.senders import NAME_WORD, author_of, mentions
+from spamd.mail.links import Target
+from spamd.mail.normalise import normalise
+from spamd.tokens.feature_text import Cut, Family, FeatureText
 from spamd.tokens.shapes import about
-from spamd.tokens.strand import Cut, Family, Strand
 
 _PARTS = 12
-_NAMED_HOST = re.compile(r"(?:https?://|www\.|\S+@)([a-z0-9.-]+)|([a-z0-9.-]+\.[a-z]{2,})(?:/|$)")
 
 
-def trait_strands(excerpt: Excerpt, targets: list[Target]) -> list[Strand]:
+def trait_features(excerpt: Excerpt, targets: list[Target]) -> list[FeatureText]:
     name, address, own, _ = author_of(excerpt)
     traits = [
         *excerpt.flaws,
@@ -31,8 +28,8 @@ def trait_strands(excerpt: Excerpt, targets: list[Target]) -> list[Strand]:
         traits += _links(targets, own)
     files = " ".join([part.filename[:100] for part in excerpt.parts[:_PARTS]])
     return [
-        Strand(Family.TRAITS, "trait", "\n".join(traits).encode(), Cut.LINES),
-        Strand(Family.TRAITS, "file name", fold(files)),
+        FeatureText(Family.TRAITS, "trait", "\n".join(traits).encode(), Cut.LINES),
+        FeatureText(Family.TRAITS, "file name", normalise(files)),
     ]
 
 
@@ -111,11 +108,6 @@ def _links(targets: list[Target], own: str) -> list[str]:
     if domains:
         traits.add(f"all links in sender's domain {_yes(domains == {own})}")
     return sorted(traits)
-
-
-def named_domain(text: str) -> str:
-    named = _NAMED_HOST.match(text)
-    return domain_of(named[1] or named[2]) if named else ""
 
 
 def _yes(holds: bool) -> str:

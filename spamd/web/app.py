@@ -8,18 +8,18 @@ from flask.typing import ResponseReturnValue
 from markupsafe import Markup
 from werkzeug.exceptions import HTTPException
 
+from spamd.daemon.log import log
+from spamd.daemon.metrics import SharedCounters
 from spamd.errors import PyspamdError
 from spamd.evaluation.report.plot import Plot
-from spamd.servers.log import log
-from spamd.servers.metrics import Board
 from spamd.web import wording
+from spamd.web.auth.login import SignInPages
 from spamd.web.catalogue import Kind
-from spamd.web.chart_pages import chart_routes
-from spamd.web.gate import Gate
-from spamd.web.mail_pages import MailPages
-from spamd.web.monitoring import Monitor, monitoring_routes
-from spamd.web.site import Site
-from spamd.web.survey import Surveyor
+from spamd.web.context import Context
+from spamd.web.pages.charts import chart_routes
+from spamd.web.pages.mail import MailPages
+from spamd.web.pages.monitoring import Monitor, monitoring_routes
+from spamd.web.review_queue import ReviewQueue
 
 LARGEST_REQUEST = 100_000  # bytes; the form of the largest campaign takes less than half
 
@@ -34,14 +34,14 @@ _HEADERS = {
 }
 
 
-def create_app(site: Site, surveyor: Surveyor, board: Board) -> Flask:
-    app, monitor = Flask(__name__), Monitor(site, board)
+def create_app(context: Context, review_queue: ReviewQueue, counters: SharedCounters) -> Flask:
+    app, monitor = Flask(__name__), Monitor(context, counters)
     app.config["MAX_CONTENT_LENGTH"] = LARGEST_REQUEST
-    app.register_blueprint(Gate(site.settings).routes())
+    app.register_blueprint(SignInPages(context.settings).routes())
     app.register_blueprint(monitoring_routes(monitor))
-    app.register_blueprint(chart_routes(site, surveyor, monitor))
-    app.register_blueprint(MailPages(site, surveyor).routes())
-    _prepare_templates(app, site)
+    app.register_blueprint(chart_routes(context, review_queue, monitor))
+    app.register_blueprint(MailPages(context, review_queue).routes())
+    _prepare_templates(app, context)
     chart_styles = (files("spamd.evaluation.report") / "style.css").read_text()
 
     @app.get("/charts.css")
@@ -58,14 +58,14 @@ def create_app(site: Site, surveyor: Surveyor, board: Board) -> Flask:
     return app
 
 
-def _prepare_templates(app: Flask, site: Site) -> None:
+def _prepare_templates(app: Flask, context: Context) -> None:
     jinja = app.jinja_env
     jinja.trim_blocks = jinja.lstrip_blocks = True
     # All that is printed passes here, so no template can forget.
     jinja.finalize = lambda value: wording.inert(value) if type(value) is str else value
     jinja.filters |= {one.__name__: one for one in (wording.when, wording.chance, wording.counted)}
     jinja.filters |= {"kind": wording.kind_of, "svg": _svg, "number": "{:,}".format}
-    jinja.globals |= {"settings": site.settings, "KINDS": wording.KINDS, "Kind": Kind}
+    jinja.globals |= {"settings": context.settings, "KINDS": wording.KINDS, "Kind": Kind}
     for name in jinja.list_templates():
         jinja.get_template(name)  # compiled now, and not while someone waits
 

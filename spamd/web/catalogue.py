@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from spamd.config import Settings
 from spamd.config.users import Directory
 from spamd.evaluation.replay import Flags
-from spamd.model.precedents import SITE
-from spamd.store import review
+from spamd.model.overrides import SITE
 from spamd.store.database import Connection
-from spamd.store.review import Row
+from spamd.store.queries import review
+from spamd.store.queries.review import Row
+from spamd.web.auth.viewer import Viewer, open_to_admin
 from spamd.web.shelf import Shelf
-from spamd.web.viewer import Viewer, open_to_admin
 
 SEARCH_SECONDS = 0.13  # then the page shows what it has, and offers to go on
 NO_LABEL, HAM, SPAM = -1, 0, 1

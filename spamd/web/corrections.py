@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from spamd.filter import Label, Lesson, Source
-from spamd.web.passes import Pass
-from spamd.web.site import Item, Site
-from spamd.web.viewer import Viewer
+from spamd.model.labels import Label, Source
+from spamd.types import LabelledMessage
+from spamd.web.auth.tokens import Token
+from spamd.web.auth.viewer import Viewer
+from spamd.web.context import Context, Item
 
 _REMEMBERED = 1000
 
@@ -28,12 +29,12 @@ class Done(Struct):
 
 
 class Corrections:
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, context: Context) -> None:
+        self._context = context
         self._lock = threading.Lock()
         self._done: OrderedDict[str, Done] = OrderedDict()
 
-    def give(self, session: Pass, items: Sequence[Item], label: Label | None) -> str:
+    def give(self, session: Token, items: Sequence[Item], label: Label | None) -> str:
         """No label withdraws the viewer's. Returns the name of what was done."""
         distinct = _distinct(items)
         taught = self._teach(session.viewer, [(item, _said(label)) for item in distinct])
@@ -45,14 +46,14 @@ class Corrections:
                 self._done.popitem(last=False)
         return name
 
-    def recall(self, session: Pass, name: str) -> Done | None:
+    def recall(self, session: Token, name: str) -> Done | None:
         done = self._done.get(name)
         return done if done and done.session == session.nonce else None
 
-    def undo(self, session: Pass, done: Done) -> None:
+    def undo(self, session: Token, done: Done) -> None:
         """Put back what was there, except where the label has been changed again since."""
         if done.undone is None:
-            items = _distinct(self._site.items_with(session.viewer, list(done.before)))
+            items = _distinct(self._context.items_with(session.viewer, list(done.before)))
             changes = [
                 (item, done.before[item.delivery.id])
                 for item in items
@@ -61,18 +62,20 @@ class Corrections:
             done.undone = len(self._teach(session.viewer, changes))
 
     def _teach(self, viewer: Viewer, changes: list[tuple[Item, Given]]) -> list[Item]:
-        texts = self._site.texts([item.message for item, _ in changes])
+        texts = self._context.texts([item.message for item, _ in changes])
         changes = [(item, given) for item, given in changes if item.message in texts]
 
-        def lessons() -> Iterator[Lesson]:
+        def labels() -> Iterator[LabelledMessage]:
             for item, given in changes:
                 known, teacher = texts[item.message], viewer.teacher_for(item.delivery.user)
                 if not given or (given[1] is not Source.REPORT and given != item.given):
-                    yield Lesson(known, None, teacher, Source.REPORT)  # a weaker word cannot
+                    yield LabelledMessage(
+                        known, None, teacher, Source.REPORT
+                    )  # a weaker word cannot
                 if given:
-                    yield Lesson(known, given[0], teacher, given[1])
+                    yield LabelledMessage(known, given[0], teacher, given[1])
 
-        self._site.door.learn(lessons())
+        self._context.pipeline.trainer.add_labels(labels())
         return [item for item, _ in changes]
 
 

@@ -14,22 +14,21 @@ from msgspec import Struct
 
 from spamd.config import Settings
 from spamd.config.users import Directory
+from spamd.daemon.log import log
+from spamd.delivery.notices import send_notice
+from spamd.delivery.replies import Reply
 from spamd.errors import PyspamdError
-from spamd.filter import Filter
-from spamd.model.precedents import SITE
-from spamd.servers.log import log
-from spamd.servers.notices import send_notice
-from spamd.servers.replies import Reply
-from spamd.servers.results import marking_for
-from spamd.servers.seal import Sealer
-from spamd.store import review, review_sign_ins
+from spamd.model.overrides import SITE
+from spamd.pipeline import Pipeline
 from spamd.store.database import Connection, reading
-from spamd.store.files import SiteFiles
-from spamd.store.history import DAY
+from spamd.store.files import DatabaseFiles
+from spamd.store.queries import review
 from spamd.store.records import Delivery
-from spamd.store.review_sign_ins import Amendment
-from spamd.web.passes import Passes
-from spamd.web.viewer import Viewer
+from spamd.store.tables import sign_ins
+from spamd.store.tables.history import DAY
+from spamd.store.tables.sign_ins import Amendment
+from spamd.web.auth.tokens import TokenSigner
+from spamd.web.auth.viewer import Viewer
 from spamd.web.wording import counted, inert, when
 
 LISTED = 50
@@ -52,8 +51,8 @@ class Digest(Struct):
 class Digests:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._files = SiteFiles.of(settings)
-        self._passes = Passes(settings)
+        self._files = DatabaseFiles.of(settings)
+        self._tokens = TokenSigner(settings)
         self._users = Directory(settings)
 
     def due(self, until: float) -> list[Digest]:
@@ -72,13 +71,14 @@ class Digests:
         """None if another host or command has taken it. After a 4xx it is still due."""
         settings, user = self._settings, digest.user
         letter = self._letter(digest)
-        if not self._passes.amend(Amendment(user, digested=(digest.digested, digest.until))):
+        if not self._tokens.amend(Amendment(user, digested=(digest.digested, digest.until))):
             return None
-        with Filter(settings) as door:
-            sealer = Sealer(door, marking_for(settings))
-            answer = asyncio.run(send_notice(settings.web.digest.server, sealer, letter, user))
+        with Pipeline(settings) as pipeline:
+            answer = asyncio.run(
+                send_notice(settings.web.digest.server, pipeline.signer, letter, user)
+            )
         if answer.temporary:
-            self._passes.amend(Amendment(user, digested=(digest.until, digest.digested)))
+            self._tokens.amend(Amendment(user, digested=(digest.until, digest.digested)))
         return answer
 
     def keep_sending(self, stop: threading.Event) -> None:
@@ -110,7 +110,7 @@ class Digests:
         return finished
 
     def _digest(self, db: Connection, user: str, mail: dict[int, Delivery], until: float) -> Digest:
-        sign_in = review_sign_ins.find(db, user)
+        sign_in = sign_ins.find(db, user)
         digested = sign_in.digested if sign_in else 0.0
         new = {key: one for key, one in mail.items() if one.time >= (digested or until - DAY)}
         names = (*self._users.names_of(user), SITE)
@@ -121,7 +121,7 @@ class Digests:
 
     def _letter(self, digest: Digest) -> bytes:
         web, count = self._settings.web, len(digest.deliveries)
-        link = self._passes.link(Viewer(digest.user))
+        link = self._tokens.link(Viewer(digest.user))
         paragraphs = [
             f"The spam filter took {counted(count, 'message')} for spam. The likeliest mistakes "
             "are first.\nA link shows the message and lets you correct it. Following it changes "

@@ -13,13 +13,13 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from waitress.server import create_server
 
 from spamd.config import Settings
+from spamd.daemon.log import log
+from spamd.daemon.metrics import SharedCounters
 from spamd.errors import PyspamdError
-from spamd.servers.log import log
-from spamd.servers.metrics import Board
 from spamd.web.app import LARGEST_REQUEST, create_app
+from spamd.web.context import Context
 from spamd.web.digest import Digests
-from spamd.web.site import Site
-from spamd.web.survey import Surveyor
+from spamd.web.review_queue import ReviewQueue
 
 TIDY_SECONDS = 5
 _NICENESS = 10
@@ -28,16 +28,16 @@ _IDLE_SECONDS = 30
 
 
 def run_web(
-    settings: Settings, sock: socket.socket, board: Board, ready: Callable[[], None]
+    settings: Settings, sock: socket.socket, counters: SharedCounters, ready: Callable[[], None]
 ) -> None:
     """Serve until SIGTERM."""
     os.nice(_NICENESS)
-    site, stop = Site(settings), threading.Event()
-    surveyor = Surveyor(site)
-    app = create_app(site, surveyor, board)
+    context, stop = Context(settings), threading.Event()
+    review_queue = ReviewQueue(context)
+    app = create_app(context, review_queue, counters)
 
     def answer(environ: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
-        with site.hurry():
+        with context.hurry():
             return app(environ, respond)
 
     server = create_server(
@@ -53,7 +53,7 @@ def run_web(
         asyncore_use_poll=True,
     )
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    threading.Thread(target=_keep_tidy, args=(site, surveyor, stop), daemon=True).start()
+    threading.Thread(target=_keep_tidy, args=(context, review_queue, stop), daemon=True).start()
     if settings.web.digest.users:
         threading.Thread(target=Digests(settings).keep_sending, args=(stop,)).start()
     try:
@@ -62,15 +62,15 @@ def run_web(
         server.run()
     finally:
         stop.set()
-        surveyor.close()
+        review_queue.close()
 
 
-def _keep_tidy(site: Site, surveyor: Surveyor, stop: threading.Event) -> None:
+def _keep_tidy(context: Context, review_queue: ReviewQueue, stop: threading.Event) -> None:
     trouble = ""
     while not stop.is_set():
         try:
-            surveyor.forget_stale()
-            site.tidy()
+            review_queue.forget_stale()
+            context.tidy()
             trouble = ""
         except Exception as error:
             if trouble != (trouble := str(error)):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Generic, NamedTuple, TypeVar
 
 from spamd.store.database import Connection
-from spamd.store.review import Ranged, Row
+from spamd.store.queries.review import Ranged, Row
 
 BLOCK_ROWS = 2000
 MOST_ROWS = 2_000_000

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamd.mail.excerpt import Excerpt
-from spamd.tokens.fold import fold
+from spamd.mail.normalise import normalise
 
 ALIKE = 0.5  # at 0.4, public corpora begin to give groups that mix spam and good mail
 _CHARACTERS = 2000
@@ -19,7 +19,9 @@ Terms = tuple[NDArray[np.int64], NDArray[np.intp]]  # the hashes of words, and t
 
 def terms_of(excerpt: Excerpt) -> Terms:
     links = " ".join([link.target[:60] for link in excerpt.links[:_LINKS]])
-    words = _WORD.findall(fold(f"{excerpt.header('subject')} {excerpt.text[:_CHARACTERS]} {links}"))
+    words = _WORD.findall(
+        normalise(f"{excerpt.header('subject')} {excerpt.text[:_CHARACTERS]} {links}")
+    )
     return np.unique(np.fromiter(map(hash, words), np.int64, len(words)), return_counts=True)
 
 

@@ -3,9 +3,9 @@
 import re
 import time
 
-from spamd.model.verdict import Ruling
+from spamd.decision import probability_of
+from spamd.store.queries.review import UNDELIVERED
 from spamd.store.records import Delivery
-from spamd.store.review import UNDELIVERED
 from spamd.web.catalogue import Kind
 
 KINDS = {
@@ -35,7 +35,7 @@ def when(moment: float) -> str:
 
 def chance(log_odds: float) -> str:
     """Of spam. It is never rounded to a certainty."""
-    share = Ruling(log_odds=log_odds).probability
+    share = probability_of(log_odds)
     return "<0.1%" if share < 0.001 else ">99.9%" if share > 0.999 else f"{share:.1%}"
 
 

@@ -1,23 +1,20 @@
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from bench import ablation, padding, tables, trials
+from bench.accuracy import padding, tables, trials
 from spamd.evaluation.feedback import Feedback
 from spamd.mail.read import read_excerpt
-from tests.rigs import letters
-from tests.rigs.streams import write_stream
-
-SCRIPT = Path(__file__).parents[2] / "bench/accuracy.py"
+from testkit import ablation, letters
+from testkit.streams import write_stream
 
 
 def test_every_section_has_a_row_for_each_corpus(tmp_path):
     for name in ("first", "second"):
         write_stream(tmp_path / name, "hs" * 20)
     words = ["--filters", "pyspamd", "--modes", "noisy", "--parts", "words,opening"]
-    command = [sys.executable, SCRIPT, tmp_path, *words]
+    command = [sys.executable, "-m", "bench.accuracy.replays", tmp_path, *words]
     out = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     sections = out.split("## ")[1:]
     assert len(sections) == len(tables.SECTIONS)
@@ -42,7 +39,7 @@ def test_a_family_that_is_taken_out_changes_the_scores_and_then_comes_back(tmp_p
 
 def test_a_failing_filter_stops_the_bench(tmp_path, monkeypatch):
     write_stream(tmp_path / "mail", "hs")
-    monkeypatch.setattr("spamd.judge.View", None)
+    monkeypatch.setattr("spamd.pipeline.ScoredMessage", None)
     with pytest.raises(RuntimeError, match=r"failed on .*0\.eml"):
         trials.ours(tmp_path / "mail", Feedback.FULL)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pytest
 
 from spamd.cli.app import run
-from spamd.cli.demo import SAMPLES
+from spamd.cli.commands.demo import SAMPLES
 
 
 class Result(NamedTuple):

@@ -40,7 +40,7 @@ def test_a_damaged_database_is_74_and_left_alone(pyspamd, words):
 
 
 def test_a_fault_of_ours_is_one_line(pyspamd, monkeypatch):
-    monkeypatch.setattr("spamd.filter.Filter.status", lambda _: 1 / 0)
+    monkeypatch.setattr("spamd.pipeline.Pipeline.status", lambda _: 1 / 0)
     result = pyspamd("status")
     assert result.status == 70
     assert result.err.count("\n") == 1 and "ZeroDivisionError" in result.err

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from spamd.cli.demo import Site
+from spamd.cli.commands.demo import Demo
 
 
 def test_lines_come_in_input_order(trained):
@@ -29,7 +29,7 @@ def test_json_lines(trained):
     assert [line["source"] for line in lines[1:]] == [f"ham.mbox:{n}" for n in range(1, 17)]
     assert [line["verdict"] for line in lines] == ["spam"] + ["ham"] * 16
     for line in lines:
-        assert list(line) == ["source", "verdict", "probability", "log_odds"]
+        assert list(line) == ["source", "verdict", "action", "reason", "probability", "log_odds"]
         assert line["probability"] == pytest.approx(1 / (1 + math.exp(-line["log_odds"])), abs=1e-9)
 
 
@@ -83,7 +83,7 @@ def test_mail_cannot_drive_the_terminal(trained):
 
 
 def test_an_id_stands_for_its_message(pyspamd, tmp_path, monkeypatch):
-    site = Site(tmp_path)
+    site = Demo(tmp_path)
     monkeypatch.setenv("PYSPAMD_CONFIG", "pyspamd.yaml")
     pyspamd("train", "--spam", "spam.mbox", "--ham", "ham.mbox")
     with site.daemon():

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.rigs.waiting import eventually
+from testkit.waiting import eventually
 
 TYPED = {
     "pyspamd rest": "pyspamd restore",

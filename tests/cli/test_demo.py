@@ -3,7 +3,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from spamd.cli import demo
+from spamd.cli.commands import demo
 
 
 def test_the_demo_tags_delivers_and_corrects_and_leaves_nothing(pyspamd, monkeypatch):

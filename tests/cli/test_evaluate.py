@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from spamd.evaluation.feedback import Feedback
-from tests.rigs import letters
-from tests.rigs.streams import write_stream
+from testkit import letters
+from testkit.streams import write_stream
 
 
 def figures(pyspamd, *words):

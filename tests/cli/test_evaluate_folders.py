@@ -1,7 +1,7 @@
 import json
 from pathlib import Path
 
-from tests.rigs.letters import ham, spam
+from testkit.letters import ham, spam
 
 
 def test_a_month_of_folder_feedback_is_measured_apart_from_the_mail_before_it(pyspamd):

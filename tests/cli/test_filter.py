@@ -11,13 +11,11 @@ from pathlib import Path
 import pytest
 
 from spamd.config import load_settings
-from spamd.filter import Filter
-from spamd.servers.notices import send_notice
-from spamd.servers.results import marking_for
-from spamd.servers.seal import Sealer
-from tests.rigs.letters import ham, result, spam, unmarked
-from tests.rigs.next_hop import NextHop
-from tests.rigs.spamc import FORGED, spamc_daemon
+from spamd.delivery.notices import send_notice
+from spamd.pipeline import Pipeline
+from testkit.letters import ham, result, spam, unmarked
+from testkit.next_hop import NextHop
+from testkit.spamc import FORGED, spamc_daemon
 
 
 @pytest.fixture(autouse=True)
@@ -61,9 +59,9 @@ def test_odd_messages_come_out_whole(daemon, message):
 def test_our_own_notice_passes_as_it_is_and_its_seal_helps_no_other_mail(daemon, tmp_path, running):
     config = (daemon if running else spamc_daemon(tmp_path)).config
     settings = load_settings(config)
-    with NextHop() as hop, Filter(settings) as door:
-        sealer = Sealer(door, marking_for(settings))
-        assert asyncio.run(send_notice(hop.url, sealer, spam(1), "anna@example.org")).accepted
+    with NextHop() as hop, Pipeline(settings) as pipeline:
+        signer = pipeline.signer
+        assert asyncio.run(send_notice(hop.url, signer, spam(1), "anna@example.org")).accepted
         notice = hop.messages[0].data
     assert run(config, notice).stdout == notice
     assert result(run(config, notice.replace(spam(1), spam(2))).stdout)["verdict"] == "spam"

@@ -12,8 +12,9 @@ from pathlib import Path
 import pytest
 
 from spamd.config import load_settings
-from spamd.filter import Envelope, Filter
-from tests.rigs.daemon import Daemon
+from spamd.pipeline import Pipeline
+from spamd.types import Envelope
+from testkit.daemon import Daemon
 
 
 def learned(pyspamd):
@@ -46,13 +47,13 @@ def test_repeating_relabelling_and_forgetting_are_counted(trained):
 def test_an_id_from_the_history_stands_for_its_message(trained, tmp_path):
     envelope = Envelope(recipients=("office@example.org",))
     daemon = Daemon(tmp_path, "maildir:Maildir", database="site/mail.db")  # it keeps the history
-    with daemon, Filter(load_settings()) as spam_filter:
-        judgement = spam_filter.judge(envelope, Path("pitch.eml").read_bytes())
-        spam_filter.record(envelope, judgement, "delivered")
-    assert "1 learned" in trained("train", "--ham", judgement.id).out
-    assert "1 relabelled" in trained("train", "--spam", judgement.id.upper()).out
+    with daemon, Pipeline(load_settings()) as pipeline:
+        result = pipeline.decide(envelope, Path("pitch.eml").read_bytes())
+        pipeline.record(result, "delivered")
+    assert "1 learned" in trained("train", "--ham", result.id).out
+    assert "1 relabelled" in trained("train", "--spam", result.id.upper()).out
     assert "1 already known" in trained("train", "--spam", "pitch.eml").out
-    assert "1 forgotten" in trained("train", "--forget", judgement.id).out
+    assert "1 forgotten" in trained("train", "--forget", result.id).out
     assert learned(trained) == (16, 16)
 
 

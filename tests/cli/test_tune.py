@@ -8,10 +8,12 @@ from pathlib import Path
 import pytest
 
 from spamd.config import load_settings
-from spamd.filter import Envelope, Filter, Label, Lesson, Source
-from tests.rigs import letters
-from tests.rigs.daemon import Daemon
-from tests.rigs.streams import write_stream
+from spamd.model.labels import Label, Source
+from spamd.pipeline import Pipeline
+from spamd.types import Envelope, LabelledMessage
+from testkit import letters
+from testkit.daemon import Daemon
+from testkit.streams import write_stream
 
 MARKUP = "</h3><script>alert(1)</script><img src=//example.com/x> &amp;"
 
@@ -107,9 +109,11 @@ def test_too_little_mail(pyspamd, labels):
 
 
 def test_a_folder_of_each_class_is_replayed_mixed_and_the_database_is_only_read(pyspamd):
-    with Filter(load_settings()) as door:
-        door.learn(Lesson(letters.spam(n), Label.SPAM) for n in range(140))
-        door.learn(Lesson(letters.ham(n), Label.HAM) for n in range(140))
+    with Pipeline(load_settings()) as pipeline:
+        pipeline.trainer.add_labels(
+            LabelledMessage(letters.spam(n), Label.SPAM) for n in range(140)
+        )
+        pipeline.trainer.add_labels(LabelledMessage(letters.ham(n), Label.HAM) for n in range(140))
     before = Path("site/mail.db").read_bytes()
     found = figures(pyspamd)
     assert (found["ham"], found["spam"], found["notes"]) == (110, 110, [])
@@ -124,11 +128,15 @@ def test_a_running_site_is_measured_on_all_its_mail_not_just_the_corrections(pys
     settings = {"database": "site/mail.db", "costs": {"tagged_ham": 1}}
     daemon = Daemon(tmp_path, "maildir:Maildir", **settings)
     daemon.train(map(letters.ham, range(40)), map(letters.spam, range(40)))
-    with daemon, Filter(load_settings(daemon.config)) as door:
+    with daemon, Pipeline(load_settings(daemon.config)) as pipeline:
         for message in mail:
-            door.record(envelope, door.judge(envelope, message), "delivered")
-        door.learn(Lesson(message, Label.HAM, "ann", Source.MOVE) for message in rescued)
-        door.learn(Lesson(message, Label.SPAM, "bob", Source.FILTER) for message in rescued)
+            pipeline.record(pipeline.decide(envelope, message), "delivered")
+        pipeline.trainer.add_labels(
+            LabelledMessage(message, Label.HAM, "ann", Source.MOVE) for message in rescued
+        )
+        pipeline.trainer.add_labels(
+            LabelledMessage(message, Label.SPAM, "bob", Source.FILTER) for message in rescued
+        )
 
     fresh = figures(pyspamd)  # nobody has had time to notice a mistake
     assert (fresh["replayed"], fresh["warm_up"] + fresh["ham"] + fresh["spam"]) == (True, 80)
@@ -145,8 +153,8 @@ def test_a_running_site_is_measured_on_all_its_mail_not_just_the_corrections(pys
     assert "only if people rescue" in pyspamd("tune", "--budget", "1/20").out
     assert figures(pyspamd, "--replay")["replayed"]
 
-    with Filter(load_settings()) as door:
-        door.learn(Lesson(message, None) for message in rescued)
+    with Pipeline(load_settings()) as pipeline:
+        pipeline.trainer.add_labels(LabelledMessage(message, None) for message in rescued)
     assert figures(pyspamd)["replayed"], "a history that nobody corrects shows no mistakes"
 
 

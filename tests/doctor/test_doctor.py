@@ -10,10 +10,10 @@ import pytest
 
 from spamd.cli.app import run
 from spamd.doctor import checkup
-from tests.rigs.daemon import Daemon
-from tests.rigs.letters import ham, result, spam
-from tests.rigs.next_hop import NextHop
-from tests.rigs.waiting import free_port
+from testkit.daemon import Daemon
+from testkit.letters import ham, result, spam
+from testkit.next_hop import NextHop
+from testkit.waiting import free_port
 
 
 @pytest.fixture

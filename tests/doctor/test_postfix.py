@@ -10,7 +10,7 @@ from spamd.config import load_settings
 from spamd.doctor.findings import Level
 from spamd.doctor.postfix import check_postfix
 from spamd.doctor.programs import find
-from tests.rigs.postfix import SNIPPETS
+from testkit.postfix import SNIPPETS
 
 pytestmark = pytest.mark.skipif(not find("postconf"), reason="Postfix is not installed")
 

@@ -5,7 +5,6 @@ import pytest
 
 from spamd.config import Costs
 from spamd.evaluation.budget import advise, parse_budget
-from spamd.model.verdict import tag_threshold
 
 
 @pytest.mark.parametrize(
@@ -28,7 +27,7 @@ def test_the_advice_keeps_to_the_budget_on_mail_it_never_saw():
     chance = np.random.default_rng(0)
     shares = np.array(
         [
-            math.exp(-tag_threshold(advise(chance.exponential(size=2000), 0.01, Costs()).costs))
+            math.exp(-advise(chance.exponential(size=2000), 0.01, Costs()).costs.tag_threshold)
             for _ in range(1000)
         ]
     )
@@ -44,7 +43,7 @@ def test_how_much_mail_it_takes_to_vouch_for_one_in_a_thousand(ham, vouched, tag
     scores = np.append(np.full(ham - 4, -5.0), [1, 2, 3, 4])
     advice = advise(scores, 0.001, Costs())
     assert (advice.vouched, advice.ham_needed) == (vouched, 2995)
-    assert (scores > tag_threshold(advice.costs)).sum() == tagged
+    assert (scores > advice.costs.tag_threshold).sum() == tagged
 
 
 @pytest.mark.parametrize(

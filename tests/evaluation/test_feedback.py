@@ -1,5 +1,5 @@
 from spamd.evaluation.feedback import Feedback, Users
-from spamd.filter import Label
+from spamd.model.labels import Label
 
 
 def given(feedback, count, tagged=lambda number: False):

@@ -3,9 +3,9 @@ import pytest
 from spamd.errors import NoInputError, NotMailError
 from spamd.evaluation.index import read_index
 from spamd.evaluation.streams import from_mailboxes
-from spamd.filter import Label
 from spamd.mail.mailboxes import Found
-from tests.rigs.letters import ham, spam
+from spamd.model.labels import Label
+from testkit.letters import ham, spam
 
 HAM, SPAM = Label
 

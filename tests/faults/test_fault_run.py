@@ -2,10 +2,10 @@
 
 import pytest
 
-from bench import fault_run
-from bench.fault_run_checks import check_mail
-from bench.fault_run_site import Site
-from tests.rigs import postfix
+from bench.faults import run as fault_run
+from testkit import postfix
+from testkit.faults.checks import check_mail
+from testkit.faults.site import Site
 
 pytestmark = pytest.mark.skipif(not postfix.AVAILABLE, reason="needs Postfix, and root")
 

@@ -4,20 +4,20 @@ import random
 
 import pytest
 
-from bench.fuzz_seeds import SEEDS, WORDS
-from bench.fuzz_targets import TARGETS
+from testkit.fuzz.seeds import SEEDS, WORDS
+from testkit.fuzz.targets import TARGETS
 
 
-def changed(data, lots):
-    for _ in range(lots.randrange(5)):
-        start, other = lots.randint(0, len(data)), lots.randint(0, len(data))
-        new = lots.choice([lots.choice(WORDS), lots.randbytes(1), b"", data[other : other + 40]])
-        data = data[:start] + new + data[start + lots.choice([0, 1, len(new), 30]) :]
+def changed(data, rng):
+    for _ in range(rng.randrange(5)):
+        start, other = rng.randint(0, len(data)), rng.randint(0, len(data))
+        new = rng.choice([rng.choice(WORDS), rng.randbytes(1), b"", data[other : other + 40]])
+        data = data[:start] + new + data[start + rng.choice([0, 1, len(new), 30]) :]
     return data
 
 
 @pytest.mark.parametrize("name", TARGETS)
 def test_bytes_are_kept_and_no_split_of_the_input_changes_the_result(name):
-    lots = random.Random(name)
+    rng = random.Random(name)
     for _ in range(400):
-        TARGETS[name](changed(lots.choice(SEEDS[name]), lots))
+        TARGETS[name](changed(rng.choice(SEEDS[name]), rng))

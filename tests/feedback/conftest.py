@@ -8,8 +8,8 @@ import pytest
 
 from spamd.cli.app import run
 from spamd.config import load_settings
-from spamd.filter import Filter
-from tests.rigs import dovecot as rig
+from spamd.pipeline import Pipeline
+from testkit import dovecot as rig
 
 USERS = dict.fromkeys((f"user{n}@example.org" for n in range(90)), rig.PASSWORD)
 USERS["zoe@example.org"] = "pässwört mit Lücken"
@@ -97,11 +97,11 @@ class Site:
         return result.out
 
     def open(self):
-        return Filter(load_settings(self.config))
+        return Pipeline(load_settings(self.config))
 
     def labels(self, person, *messages):
-        with self.open() as door:
-            return [door.explain(message, person.name).label for message in messages]
+        with self.open() as pipeline:
+            return [pipeline.explain(message, person.name).label for message in messages]
 
 
 @pytest.fixture

@@ -6,19 +6,20 @@ import sys
 
 import pytest
 
-from spamd.filter import Label, Lesson
+from spamd.model.labels import Label
+from spamd.types import LabelledMessage
+from testkit.dovecot import Dovecot
+from testkit.letters import ham, spam
+from testkit.waiting import eventually
 from tests.feedback.wiretap import Wiretap
-from tests.rigs.dovecot import Dovecot
-from tests.rigs.letters import ham, spam
-from tests.rigs.waiting import eventually
 
 
 @pytest.fixture
 def trained(site):
-    lessons = [Lesson(ham(n), Label.HAM) for n in range(100, 130)]
-    lessons += [Lesson(spam(n), Label.SPAM) for n in range(100, 130)]
-    with site.open() as door:
-        door.learn(lessons)
+    lessons = [LabelledMessage(ham(n), Label.HAM) for n in range(100, 130)]
+    lessons += [LabelledMessage(spam(n), Label.SPAM) for n in range(100, 130)]
+    with site.open() as pipeline:
+        pipeline.trainer.add_labels(lessons)
     return site
 
 
@@ -45,8 +46,8 @@ def test_what_was_rescued_is_never_moved_back(trained, alice):
     trained.succeed("imap-filter", alice.url)
     alice.move(spam(0), "Junk", "INBOX")
     assert "1 ham rescued" in trained.succeed("imap-filter", alice.url)
-    with trained.open() as door:
-        door.learn([Lesson(spam(0), Label.SPAM, alice.name)])
+    with trained.open() as pipeline:
+        pipeline.trainer.add_labels([LabelledMessage(spam(0), Label.SPAM, alice.name)])
     alice.put("Junk", spam(1))  # by the provider, and rescued before we look
     alice.move(spam(1), "Junk", "INBOX")
     for _ in range(2):

@@ -7,10 +7,10 @@ import sys
 import pytest
 
 from spamd.feedback.imap import session
+from testkit.dovecot import MASTER, MASTER_PASSWORD, PASSWORD, Dovecot
+from testkit.letters import spam
+from testkit.waiting import free_port
 from tests.feedback.wiretap import Wiretap
-from tests.rigs.dovecot import MASTER, MASTER_PASSWORD, PASSWORD, Dovecot
-from tests.rigs.letters import spam
-from tests.rigs.waiting import free_port
 
 
 @pytest.fixture
@@ -174,5 +174,5 @@ def test_a_login_teaches_the_person_whose_alias_it_is(site, alice):
     site.configure(f"users: {{aliases: {{{alice.name}: ann@example.org}}}}\n")
     alice.put("Junk", spam(0))
     site.succeed("imap-train", alice.url)
-    with site.open() as door:
-        assert door.explain(spam(0), "Ann+shop@example.org").label == "spam"
+    with site.open() as pipeline:
+        assert pipeline.explain(spam(0), "Ann+shop@example.org").label == "spam"

@@ -7,11 +7,12 @@ import pytest
 from spamd.config import Settings
 from spamd.errors import NotMailError
 from spamd.evaluation.folders import Habits, live_a_month
-from spamd.evaluation.replay import scratch_filter
-from spamd.evaluation.streams import Labelled
-from spamd.filter import Known, Label, Source
+from spamd.evaluation.replay import empty_pipeline
+from spamd.evaluation.streams import Example
 from spamd.mail.read import read_message
-from tests.rigs.letters import ham, spam
+from spamd.model.labels import Label, Source
+from spamd.types import ParsedMessage
+from testkit.letters import ham, spam
 
 
 def live(size, habits):
@@ -22,8 +23,8 @@ def live(size, habits):
         if n >= 200 and n % 10 == 0:
             text = spam(n).replace(b"prizes@example.com", b"raffle@hall.example")
             text += b"The village hall raffle committee writes to its friends every week.\r\n"
-        messages.append(Labelled("", label, Known(*read_message(text))))
-    with scratch_filter(Settings(database=Path("unused"))) as scratch:
+        messages.append(Example("", label, ParsedMessage(*read_message(text))))
+    with empty_pipeline(Settings(database=Path("unused"))) as scratch:
         return live_a_month(scratch, messages, size, 3, habits)
 
 

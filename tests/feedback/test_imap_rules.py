@@ -6,10 +6,10 @@ from itertools import pairwise
 import pytest
 
 from spamd.evaluation.folders import MailStore
-from spamd.feedback.imap.clues import start_trail
 from spamd.feedback.imap.filing import new_mail
+from spamd.feedback.imap.headers import start_tracking
 from spamd.feedback.imap.rules import DAY
-from spamd.store.mailboxes import Mark, Role, Trail
+from spamd.store.tables.imap_state import Mark, Role, TrackedMessage
 
 INBOX, ARCHIVE, OTHER, JUNK, TRASH = Role
 
@@ -23,11 +23,11 @@ class Box(MailStore):
 
     def arrive(self, key, role, mark=Mark.NONE, days=0, own=False):
         when = self.now - days * DAY
-        self.deliver(key, role, Trail(when, mark=mark, delivered=when, own=own))
+        self.deliver(key, role, TrackedMessage(when, mark=mark, delivered=when, own=own))
 
     def run(self, days=0.01):
         self.now += days * DAY
-        return {key: f"{t.label} {t.source}" for key, t in self.look(self.now, keep_days=3)}
+        return {key: f"{t.label} {t.source}" for key, t in self.scan(self.now, keep_days=3)}
 
 
 @pytest.mark.parametrize(
@@ -167,7 +167,7 @@ def test_deleting_never_withdraws_a_rescue():
     box.expunge("m", INBOX)
     assert box.run() == {}
     box.run(days=31)
-    assert box.mailbox.trails == {}
+    assert box.mailbox.tracked_messages == {}
 
 
 def test_a_junk_keyword_stops_keeping_from_counting():
@@ -245,4 +245,4 @@ def test_after_any_moves_the_label_is_that_of_the_latest(seed):
     ],
 )
 def test_the_marks_of_filters(header, mark):
-    assert start_trail(header + b"\r\n\r\n", 100, 0, set()).mark is mark
+    assert start_tracking(header + b"\r\n\r\n", 100, 0, set()).mark is mark

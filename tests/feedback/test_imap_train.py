@@ -14,14 +14,15 @@ from spamd.config.imap import Account
 from spamd.errors import TryLaterError
 from spamd.feedback.imap import reading, session
 from spamd.feedback.imap.logins import logins_of
-from spamd.filter import Label, Lesson
-from spamd.store import mailboxes
-from spamd.store.files import SiteFiles
+from spamd.model.labels import Label
+from spamd.store.files import DatabaseFiles
+from spamd.store.tables import imap_state
+from spamd.types import LabelledMessage
+from testkit.dovecot import Dovecot
+from testkit.letters import ham, spam
+from testkit.post import written
+from testkit.waiting import eventually
 from tests.feedback.wiretap import Wiretap
-from tests.rigs.dovecot import Dovecot
-from tests.rigs.letters import ham, spam
-from tests.rigs.post import written
-from tests.rigs.waiting import eventually
 
 TAGGED = b"X-Spam-Flag: YES\r\n"
 
@@ -108,8 +109,8 @@ def test_one_correction_flips_the_verdict(site, alice):
     site.succeed("imap-train", alice.url)
 
     def tagged():
-        with site.open() as door:
-            return [door.check(one, alice.name).verdict.is_spam for one in (spam(3), ham(40))]
+        with site.open() as pipeline:
+            return [pipeline.check(one, alice.name).tagged for one in (spam(3), ham(40))]
 
     assert tagged() == [True, False]
     alice.move(spam(3), "Junk", "INBOX")
@@ -121,8 +122,8 @@ def test_one_correction_flips_the_verdict(site, alice):
 def test_deleting_withdraws_what_keeping_taught_but_not_a_command(site, alice):
     alice.put("INBOX", spam(0), ham(0), days=4)
     site.succeed("imap-train", alice.url)
-    with site.open() as door:
-        door.learn([Lesson(ham(0), Label.HAM, alice.name)])
+    with site.open() as pipeline:
+        pipeline.trainer.add_labels([LabelledMessage(ham(0), Label.HAM, alice.name)])
     alice.move(spam(0), "INBOX", "Trash")
     alice.move(ham(0), "INBOX", "Trash")
     site.succeed("imap-train", alice.url)
@@ -234,23 +235,23 @@ def test_erasing_leaves_no_trace_of_a_user_and_keeps_the_others(site, alice, new
     for person in (alice, bob):
         person.put("Junk", spam(0))
         site.succeed("imap-train", person.url)
-    files, notes = SiteFiles(site.folder / "site/mail.db"), site.folder / "site/mail.db-imap"
+    files, notes = DatabaseFiles(site.folder / "site/mail.db"), site.folder / "site/mail.db-imap"
     assert notes.stat().st_mode & 0o077 == 0
     assert alice.name.encode() in notes.read_bytes()
-    mailboxes.erase_user(files, alice.name)
+    imap_state.erase_user(files, alice.name)
     assert alice.name.encode() not in notes.read_bytes()
     assert "nothing new" in site.succeed("imap-train", bob.url)
-    mailboxes.erase_all(files)
+    imap_state.erase_all(files)
     assert b"example.org" not in notes.read_bytes()
 
 
 def test_erasing_does_not_wait_for_a_run_and_the_run_writes_nothing_back(site, alice):
     site.succeed("imap-train", alice.url)
-    files = SiteFiles(site.folder / "site/mail.db")
+    files = DatabaseFiles(site.folder / "site/mail.db")
     erase = [sys.executable, "-m", "spamd", "--config", site.config, "erase", "--yes", alice.name]
-    with mailboxes.notes_on(files, alice.name, f"{alice.name} 127.0.0.1") as notes:
+    with imap_state.open_imap_state(files, alice.name, f"{alice.name} 127.0.0.1") as notes:
         subprocess.run(erase, check=True, timeout=30)
-        notes.mailbox.visit.looked += 1
+        notes.mailbox.sync.scanned += 1
         with pytest.raises(TryLaterError, match="erased just now"):
             notes.save()
     assert alice.name.encode() not in (site.folder / "site/mail.db-imap").read_bytes()
@@ -309,8 +310,10 @@ def test_watch_follows_moves_and_outlives_its_connections(site, alice):
 
 def test_the_sent_folder_tells_whom_the_user_writes_to(site, alice):
     def is_correspondent(address):
-        with site.open() as door:
-            return door.explain(written(address, "Hello", "Hello"), alice.name).facts.correspondent
+        with site.open() as pipeline:
+            return pipeline.explain(
+                written(address, "Hello", "Hello"), alice.name
+            ).facts.correspondent
 
     def letter_to(address, headers=""):
         letter = written(alice.name, "Hello", "Hello", headers=headers)

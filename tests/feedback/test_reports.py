@@ -11,9 +11,9 @@ from spamd.config import load_settings
 from spamd.errors import ConfigError
 from spamd.feedback import reports
 from spamd.feedback.reports import Report, read_report, write_notice
-from spamd.filter import Label
 from spamd.mail.read import read_message
-from tests.rigs.letters import ham, spam, wrapping
+from spamd.model.labels import Label
+from testkit.letters import ham, spam, wrapping
 
 ARRIVED = b"Received: from a.example (a.example [192.0.2.7]) by mx.example.org\r\n" + spam()
 SUBMISSION = (

@@ -4,13 +4,13 @@ import smtplib
 
 import pytest
 
-from tests.rigs import dovecot as dovecot_rig
-from tests.rigs import postfix as postfix_rig
-from tests.rigs.daemon import Daemon
-from tests.rigs.dovecot import MASTER, MASTER_PASSWORD, Dovecot
-from tests.rigs.letters import ham, result, spam
-from tests.rigs.postfix import OUTSIDE, Postfix
-from tests.rigs.waiting import eventually
+from testkit import dovecot as dovecot_rig
+from testkit import postfix as postfix_rig
+from testkit.daemon import Daemon
+from testkit.dovecot import MASTER, MASTER_PASSWORD, Dovecot
+from testkit.letters import ham, result, spam
+from testkit.postfix import OUTSIDE, Postfix
+from testkit.waiting import eventually
 
 pytestmark = pytest.mark.skipif(
     not (postfix_rig.AVAILABLE and dovecot_rig.AVAILABLE), reason="needs root, Postfix and Dovecot"

@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from spamd.errors import NoInputError
+from spamd.mail.headers import READ_LIMIT
 from spamd.mail.identity import identify
 from spamd.mail.mailboxes import Skipped, read_path
-from spamd.mail.read import READ_LIMIT
 
 FROM_LINE = b"From s@a.test Fri Jan  1 00:00:00 2027\n"
 NEW_YEAR = 1798761600

@@ -82,7 +82,7 @@ def test_journey_changes_nothing(journey):
 def unstamped(message):
     """A verifier's results give no token until they are found to be our own host's."""
     identity, excerpt = read_message(message)
-    excerpt.stamps, excerpt.inner = [], []
+    excerpt.auth_headers, excerpt.inner = [], []
     return identity, excerpt
 
 

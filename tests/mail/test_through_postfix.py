@@ -6,8 +6,8 @@ from base64 import b64encode
 import pytest
 
 from spamd.mail.read import read_message
-from tests.rigs.next_hop import NextHop
-from tests.rigs.postfix import AVAILABLE, Postfix
+from testkit.next_hop import NextHop
+from testkit.postfix import AVAILABLE, Postfix
 
 pytestmark = pytest.mark.skipif(not AVAILABLE, reason="needs Postfix, and root to start it")
 

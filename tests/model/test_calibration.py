@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
 
-from spamd.model.calibration import UNLABELLED, Calibration, Scored, calibrate
+from spamd.model.calibration import UNLABELLED, Calibration, HoldoutScore, calibrate
 
 TRUE = Calibration(1.1, 0.2)
 
 
 def stream(label_of):
-    lots = np.random.default_rng(0)
-    scores = lots.normal(lots.choice([-5, 5], 4000), 3)
-    is_spam = lots.random(4000) < 1 / (1 + np.exp(-TRUE.slope * scores - TRUE.offset))
+    rng = np.random.default_rng(0)
+    scores = rng.normal(rng.choice([-5, 5], 4000), 3)
+    is_spam = rng.random(4000) < 1 / (1 + np.exp(-TRUE.slope * scores - TRUE.offset))
     return [
-        Scored(time, score, score > 2, label_of(int(spam), score > 2, lots.random()))
+        HoldoutScore(time, score, score > 2, label_of(int(spam), score > 2, rng.random()))
         for time, (score, spam) in enumerate(zip(scores, is_spam, strict=True))
     ]
 

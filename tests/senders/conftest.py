@@ -5,9 +5,11 @@ import pytest
 import yaml
 
 from spamd.config import load_settings
-from spamd.filter import Filter, Label, Lesson
-from tests.rigs import letters
-from tests.rigs.dns import Dns
+from spamd.model.labels import Label
+from spamd.pipeline import Pipeline
+from spamd.types import LabelledMessage
+from testkit import letters
+from testkit.dns import Dns
 from tests.senders.mail import proven
 
 TRUSTING = {"trusted_authserv_ids": ["MX.example.org"]}
@@ -21,9 +23,9 @@ def _settings(folder, **keys):
 @pytest.fixture(scope="session")
 def school(tmp_path_factory):
     folder = tmp_path_factory.mktemp("school")
-    with Filter(_settings(folder, senders=TRUSTING)) as door:
-        door.learn(
-            Lesson(proven(f"{label}{number}@{label}{number}.example", number, like), label)
+    with Pipeline(_settings(folder, senders=TRUSTING)) as pipeline:
+        pipeline.trainer.add_labels(
+            LabelledMessage(proven(f"{label}{number}@{label}{number}.example", number, like), label)
             for number in range(1000, 1040)
             for label, like in ((Label.HAM, letters.ham), (Label.SPAM, letters.spam))
         )
@@ -37,11 +39,11 @@ def site(school, tmp_path):
         shutil.copy(path, tmp_path)
     with ExitStack() as doors:
 
-        def door(other=None, **senders):
+        def pipeline(other=None, **senders):
             settings = _settings(tmp_path, senders=TRUSTING | senders, **(other or {}))
-            return doors.enter_context(Filter(settings))
+            return doors.enter_context(Pipeline(settings))
 
-        yield door
+        yield pipeline
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@
 
 from email.header import Header
 
-from spamd.filter import Envelope
-from tests.rigs import letters
+from spamd.types import Envelope
+from testkit import letters
 
 ANNA = "Anna Berg <anna@bergwerk.example>"
 BOB = "bob@example.org"

@@ -6,11 +6,11 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.rigs import postfix as rig
-from tests.rigs.daemon import Daemon
-from tests.rigs.dns import signed
-from tests.rigs.letters import result, spam
-from tests.rigs.next_hop import NextHop
+from testkit import postfix as rig
+from testkit.daemon import Daemon
+from testkit.dns import signed
+from testkit.letters import result, spam
+from testkit.next_hop import NextHop
 from tests.senders.mail import ANNA, BOB, CLIENT, STRANGER, proven, written
 
 pytestmark = pytest.mark.skipif(not rig.AVAILABLE, reason="needs Postfix, and root")

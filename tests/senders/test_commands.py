@@ -3,7 +3,7 @@ import pytest
 from spamd.cli.app import run
 from spamd.config import Listener, Senders, Settings
 from spamd.doctor.senders import check_senders
-from tests.rigs.letters import spam
+from testkit.letters import spam
 from tests.senders.mail import ANNA, BOB, proven, sent_to
 
 

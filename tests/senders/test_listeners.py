@@ -9,14 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from spamd.config import load_settings
-from spamd.filter import Filter, Label, Lesson
-from spamd.servers.spamc_client import ask
-from tests.rigs import milter
-from tests.rigs.daemon import Daemon
-from tests.rigs.dns import HANG, Dns, signed
-from tests.rigs.letters import result, spam
-from tests.rigs.next_hop import NextHop
-from tests.rigs.waiting import eventually, free_port
+from spamd.model.labels import Label
+from spamd.pipeline import Pipeline
+from spamd.protocols.spamc_client import ask
+from spamd.types import LabelledMessage
+from testkit import milter
+from testkit.daemon import Daemon
+from testkit.dns import HANG, Dns, signed
+from testkit.letters import result, spam
+from testkit.next_hop import NextHop
+from testkit.waiting import eventually, free_port
 from tests.senders.mail import ANNA, BOB, STRANGER, forged, hop, sent_to, written
 
 HOME = "bergwerk.example"
@@ -38,8 +40,8 @@ class Site:
             listener["address"] = f"127.0.0.1:{port}"
         daemon.configure(listeners=[daemon.listener, *others], retention={"text_days": 0})
 
-    def door(self):
-        return Filter(load_settings(self.daemon.config))
+    def pipeline(self):
+        return Pipeline(load_settings(self.daemon.config))
 
     def send(self, message, sender="x@elsewhere.example", recipient=BOB, port=None):
         with smtplib.SMTP("127.0.0.1", port or self.daemon.port, "localhost", 30) as client:
@@ -113,14 +115,14 @@ def test_a_later_lesson_sees_what_scoring_saw_and_no_command_asks_the_dns(site, 
     site.dns.add("77.100.51.198.bl.example", "A", "127.0.0.2")
     way = hop("198.51.100.77")
     copies = [site.send(way + signed(written("a@shop.example", n), "shop.example")) for n in (6, 7)]
-    with site.door() as door:
-        eventually(lambda: door.explain(copies[1]).facts.listings)
+    with site.pipeline() as pipeline:
+        eventually(lambda: pipeline.explain(copies[1]).facts.listings)
         site.dns.asked.clear()
-        door.learn([Lesson(copies[0], Label.SPAM)])
-        clues = {clue.text: clue.spam for clue in door.explain(copies[1]).clues}
+        pipeline.trainer.add_labels([LabelledMessage(copies[0], Label.SPAM)])
+        clues = {clue.text: clue.spam for clue in pipeline.explain(copies[1]).clues}
         assert clues["the client is listed in bl.example"] == 1
         assert clues["authenticated as shop.example"] == 1
-        assert door.check(copies[0]).verdict.is_spam  # the same message, without those facts
+        assert pipeline.check(copies[0]).tagged  # the same message, without those facts
     (tmp_path / "copy.eml").write_bytes(copies[1])
     command = [sys.executable, "-m", "spamd", "--config", site.daemon.config]
     shown = subprocess.check_output([*command, "explain", tmp_path / "copy.eml"], text=True)

@@ -1,13 +1,17 @@
 import pytest
 
 from spamd.errors import ConfigError
-from spamd.filter import Label, Lesson
-from tests.rigs.letters import spam
+from spamd.model.labels import Label
+from spamd.types import LabelledMessage
+from testkit.letters import spam
 from tests.senders.mail import ANNA, BOB, CLIENT, RELAY, STRANGER, forged, hop, proven, to, written
 
 
-def verdicts(door, message, *recipients, **envelope):
-    return [ruling.verdict for ruling in door.judge(to(*recipients, **envelope), message).rulings]
+def verdicts(pipeline, message, *recipients, **envelope):
+    return [
+        decision.summary
+        for decision in pipeline.decide(to(*recipients, **envelope), message).decisions
+    ]
 
 
 @pytest.mark.parametrize(
@@ -21,49 +25,49 @@ def verdicts(door, message, *recipients, **envelope):
     ],
 )
 def test_an_allowed_sender_passes_and_a_forger_gains_nothing(site, entry):
-    plain, door = site(), site(allow=[entry])
+    plain, pipeline = site(), site(allow=[entry])
     assert verdicts(plain, proven(like=spam)) == ["spam"]
-    assert verdicts(door, proven(like=spam)) == ["ham"]
-    assert door.check(forged(like=spam), BOB) == plain.check(forged(like=spam), BOB)
-    assert verdicts(door, forged(like=spam)) == ["spam"]
-    assert "allow list" in door.explain(proven(like=spam)).clues[0].text
+    assert verdicts(pipeline, proven(like=spam)) == ["ham"]
+    assert len({one.check(forged(like=spam), BOB).log_odds for one in (pipeline, plain)}) == 1
+    assert verdicts(pipeline, forged(like=spam)) == ["spam"]
+    assert "allow list" in pipeline.explain(proven(like=spam)).clues[0].text
 
 
 def test_a_domain_takes_in_its_subdomains_and_no_other(site):
-    door = site(allow=["bergwerk.example", "bücher.example"])
+    pipeline = site(allow=["bergwerk.example", "bücher.example"])
     for host, verdict in [
         ("mail.bergwerk.example", "ham"),
         ("xn--bcher-kva.example", "ham"),
         ("notbergwerk.example", "spam"),
         ("bergwerk.example.evil.example", "spam"),
     ]:
-        assert verdicts(door, proven(f"a@{host}", like=spam)) == [verdict], host
+        assert verdicts(pipeline, proven(f"a@{host}", like=spam)) == [verdict], host
 
 
 def test_an_allowed_network_is_the_true_clients(site):
-    door = site(allow=["203.0.113.0/24", "127.0.0.1"], relays=[RELAY])
+    pipeline = site(allow=["203.0.113.0/24", "127.0.0.1"], relays=[RELAY])
     letter = written(like=spam)
-    assert verdicts(door, hop(RELAY) + hop() + letter, client=RELAY) == ["ham"]
-    assert verdicts(door, hop(STRANGER) + hop() + letter, client=STRANGER) == ["spam"]
-    assert verdicts(door, hop(STRANGER) + letter, client="127.0.0.1") == ["spam"]
+    assert verdicts(pipeline, hop(RELAY) + hop() + letter, client=RELAY) == ["ham"]
+    assert verdicts(pipeline, hop(STRANGER) + hop() + letter, client=STRANGER) == ["spam"]
+    assert verdicts(pipeline, hop(STRANGER) + letter, client="127.0.0.1") == ["spam"]
 
 
 @pytest.mark.parametrize("entry", ["anna@bergwerk.example", "bounces.example", "203.0.113.0/24"])
 def test_denied_mail_is_tagged_or_refused_where_that_is_allowed(site, entry):
-    door, message, sender = site(deny=[entry], relays=[RELAY]), proven(), "x@a.bounces.example"
-    assert verdicts(door, message, sender=sender) == ["spam"]
+    pipeline, message, sender = site(deny=[entry], relays=[RELAY]), proven(), "x@a.bounces.example"
+    assert verdicts(pipeline, message, sender=sender) == ["spam"]
     for _ in range(150):  # never spared by lot
-        assert verdicts(door, message, sender=sender, may_refuse=True) == ["reject"]
-    assert verdicts(door, message, "postmaster", sender=sender, may_refuse=True) == ["spam"]
+        assert verdicts(pipeline, message, sender=sender, may_refuse=True) == ["reject"]
+    assert verdicts(pipeline, message, "postmaster", sender=sender, may_refuse=True) == ["spam"]
     relayed = hop(RELAY) + message
-    assert verdicts(door, relayed, sender=sender, client=RELAY, may_refuse=True) == ["spam"]
+    assert verdicts(pipeline, relayed, sender=sender, client=RELAY, may_refuse=True) == ["spam"]
 
 
 def test_a_denial_needs_no_training_and_outranks_it(site):
     assert verdicts(site({"database": "new.db"}, deny=["bergwerk.example"]), proven()) == ["spam"]
-    door = site(deny=["bergwerk.example"])
-    door.learn([Lesson(proven(), Label.HAM, BOB)])
-    assert verdicts(door, proven()) == ["spam"]
+    pipeline = site(deny=["bergwerk.example"])
+    pipeline.trainer.add_labels([LabelledMessage(proven(), Label.HAM, BOB)])
+    assert verdicts(pipeline, proven()) == ["spam"]
 
 
 def test_the_nearest_list_and_then_the_most_exact_entry_decide(site):
@@ -71,10 +75,10 @@ def test_the_nearest_list_and_then_the_most_exact_entry_decide(site):
         "Bob@example.org": {"allow": ["bergwerk.example"]},
         "@example.net": {"deny": ["anna@bergwerk.example"]},
     }
-    door = site(deny=["bergwerk.example"], allow=["anna@bergwerk.example"], users=users)
+    pipeline = site(deny=["bergwerk.example"], allow=["anna@bergwerk.example"], users=users)
     readers = "bob+tag@example.org", "eve@example.net", "eve@example.org"
-    assert verdicts(door, proven(ANNA), *readers) == ["ham", "spam", "ham"]
-    assert verdicts(door, proven("ulf@bergwerk.example"), *readers) == ["ham", "spam", "spam"]
+    assert verdicts(pipeline, proven(ANNA), *readers) == ["ham", "spam", "ham"]
+    assert verdicts(pipeline, proven("ulf@bergwerk.example"), *readers) == ["ham", "spam", "spam"]
 
 
 @pytest.mark.parametrize(

@@ -2,14 +2,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from spamd.auth.authorship import authorship_by
+from spamd.auth.networks import Relays
+from spamd.auth.results import trusted_checks
 from spamd.config import Senders
-from spamd.mail.facts import Authorship, Check
+from spamd.mail.domains import domain_of
+from spamd.mail.facts import Authorship, AuthResult
 from spamd.mail.identity import identify
 from spamd.mail.read import read_excerpt
-from spamd.senders.authorship import authorship_by
-from spamd.senders.networks import Relays
-from spamd.senders.results import trusted_checks
-from spamd.tokens.domains import domain_of
 from tests.senders.mail import CLIENT, RELAY, STRANGER, forged, hop, proven, results, to, written
 
 PASS = "dkim=pass header.d=bergwerk.example"
@@ -20,9 +20,9 @@ def found(message, client="", relays=(), removed=False):
     excerpt = read_excerpt(message)
     hosts = ("mx.example.org", "mx.provider.example")
     senders = Senders(trusted_authserv_ids=hosts, forged_results_removed=removed)
-    entrance = Relays(relays).entrance(excerpt, client)
-    checks = trusted_checks(excerpt, entrance, senders, Relays(relays)) or []
-    return entrance.address, checks, authorship_by(checks, excerpt)
+    border = Relays(relays).border_hop(excerpt, client)
+    checks = trusted_checks(excerpt, border, senders, Relays(relays)) or []
+    return border.address, checks, authorship_by(checks, excerpt)
 
 
 def is_proven(message, **how):
@@ -30,7 +30,7 @@ def is_proven(message, **how):
 
 
 def test_only_our_own_hosts_results_above_the_border_count():
-    assert found(proven()) == (CLIENT, [Check("dkim", "pass", "bergwerk.example")], "proven")
+    assert found(proven()) == (CLIENT, [AuthResult("dkim", "pass", "bergwerk.example")], "proven")
     assert found(forged()) == (STRANGER, [], "unproven")
     assert not is_proven(results(PASS, host="mx.example.org.evil.example") + hop() + written())
     assert not is_proven(results(PASS) + written())
@@ -147,7 +147,7 @@ def test_domains_are_read_by_the_public_suffix_list(host, domain):
 
 
 def test_no_header_leaves_a_message_unscored(site):
-    door = site(allow=["bergwerk.example"], deny=["192.0.2.0/24"])
+    pipeline = site(allow=["bergwerk.example"], deny=["192.0.2.0/24"])
     pieces = st.sampled_from([*'()";=\\@<>., \0é', "dkim=pass", "header.d=", "xn--", "=?utf-8?q?"])
     texts = st.lists(pieces, max_size=20).map("".join)
 
@@ -156,6 +156,6 @@ def test_no_header_leaves_a_message_unscored(site):
     def scored(clauses, sender, reply):
         head = f"From: {sender}\r\nReply-To: {reply}\r\nIn-Reply-To: {reply}\r\n".encode()
         message = results(clauses) + hop() + head + written(text=f"\x7f\x85 http://{reply}")
-        assert not door.judge(to(sender=sender, client=reply), message).ruling.unscored
+        assert not pipeline.decide(to(sender=sender, client=reply), message).decision.unscored
 
     scored()

@@ -4,10 +4,9 @@ import pytest
 
 from spamd.config import Senders, Settings
 from spamd.config.settings import Users
-from spamd.filter import Filter
-from spamd.mail.read import READ_LIMIT
-from spamd.servers.look_ups import LookUps
-from tests.rigs.dns import FAIL, HANG, arc_sealed, signed
+from spamd.mail.headers import READ_LIMIT
+from spamd.pipeline import Pipeline
+from testkit.dns import FAIL, HANG, arc_sealed, signed
 from tests.senders.mail import CLIENT, RELAY, STRANGER, hop, proven, to, written
 
 HOME = "bergwerk.example"
@@ -21,12 +20,12 @@ def ask(dns, tmp_path):
         senders = Senders(**{"verify": True, "nameservers": (dns.address,)} | senders)
         users = Users(opt_out=("carol@example.org",))
         settings = Settings(database=tmp_path / "none", senders=senders, users=users)
-        look_ups = LookUps(Filter(settings, scratch=True), settings)
+        pipeline = Pipeline(settings, in_memory=True)
 
         def facts(message, client=CLIENT, sender=f"anna@{HOME}", recipients=(), **envelope):
             envelope = to(*recipients, client=client, sender=sender, **envelope)
-            informed = asyncio.run(look_ups.informed(envelope, hop(client) + message))
-            return None if isinstance(informed, bytes) else informed.excerpt.facts
+            result = asyncio.run(pipeline.decide_with_dns(envelope, hop(client) + message))
+            return result.message and result.message.excerpt.facts
 
         return facts
 
@@ -146,7 +145,7 @@ def test_nothing_is_asked_about_mail_that_is_checked_already_or_not_scored(ask, 
     facts = ask(trusted_authserv_ids=("mx.example.org",))
     assert said(facts(proven(), "127.0.0.1")) == "proven dkim=pass"
     assert facts(written(), own=True) is facts(written(), recipients=["carol@example.org"]) is None
-    assert ask(verify=False)(written()) is None
+    assert said(ask(verify=False)(written())) == "unknown"
     assert not dns.asked
 
 
@@ -158,10 +157,10 @@ def test_lists_are_asked_about_the_true_client_and_each_link_domain(ask, dns):
     facts = ask(verify=False, client_lists=(zone,), link_lists=("uri.example",), relays=(RELAY,))
     text = "http://www.pills.co.uk/a http://192.0.2.1/ https://fine.example/"
     assert facts(hop(STRANGER) + written(text=text), RELAY).listings == [
-        "a linked domain is listed in uri.example",
-        "a linked domain is listed in uri.example as 127.0.1.2",
-        "the client is listed in bl.example",
-        "the client is listed in bl.example as 127.0.0.4",
+        "client-listed:bl.example",
+        "client-listed:bl.example=127.0.0.4",
+        "link-listed:uri.example",
+        "link-listed:uri.example=127.0.1.2",
     ]
     assert len(dns.asked) == 3
     assert facts(written(), "2001:db8::1").listings

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.rigs.next_hop import NextHop
-from tests.rigs.spamc import spamc_daemon
+from testkit.next_hop import NextHop
+from testkit.spamc import spamc_daemon
 
 
 @pytest.fixture(scope="module")

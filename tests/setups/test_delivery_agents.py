@@ -9,10 +9,10 @@ import sys
 
 import pytest
 
-from tests.rigs import dovecot as dovecot_rig
-from tests.rigs.letters import ham, spam
-from tests.rigs.postfix import SNIPPETS
-from tests.rigs.spamc import FORGED, body, large
+from testkit import dovecot as dovecot_rig
+from testkit.letters import ham, spam
+from testkit.postfix import SNIPPETS
+from testkit.spamc import FORGED, body, large
 
 RECEIVED = (
     b"Received: from out.example.net (out.example.net [192.0.2.7])\r\n\tby mx (Postfix) with "

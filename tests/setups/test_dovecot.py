@@ -11,13 +11,14 @@ from msgspec.structs import replace
 
 from spamd.config import load_settings
 from spamd.doctor.dovecot import check_dovecot
-from spamd.filter import Filter, Label
-from tests.rigs import dovecot as rig
-from tests.rigs import spamc
-from tests.rigs.letters import ham, spam
-from tests.rigs.moves import dovecot_with_snippets, fill, saved_moves, tell_listener
-from tests.rigs.spamc import FORGED, large, spamc_daemon
-from tests.rigs.waiting import eventually
+from spamd.model.labels import Label
+from spamd.pipeline import Pipeline
+from testkit import dovecot as rig
+from testkit import spamc
+from testkit.letters import ham, spam
+from testkit.moves import dovecot_with_snippets, fill, saved_moves, tell_listener
+from testkit.spamc import FORGED, large, spamc_daemon
+from testkit.waiting import eventually
 
 pytestmark = pytest.mark.skipif(
     not (rig.AVAILABLE and spamc.AVAILABLE and shutil.which("sievec")),
@@ -41,8 +42,8 @@ def dovecot(site, daemon):
 
 
 def label(daemon, message, user):
-    with Filter(load_settings(daemon.config)) as door:
-        return door.explain(message, user).label
+    with Pipeline(load_settings(daemon.config)) as pipeline:
+        return pipeline.explain(message, user).label
 
 
 def labels(daemon, user):

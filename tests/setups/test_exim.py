@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from spamd.config import Listener, load_settings
 from spamd.doctor.exim import check_exim
 from spamd.mail.origin import is_own
-from tests.rigs import exim as rig
-from tests.rigs.letters import ham, result, spam
-from tests.rigs.spamc import FORGED, body, large, spamc
-from tests.rigs.waiting import eventually
+from testkit import exim as rig
+from testkit.letters import ham, result, spam
+from testkit.spamc import FORGED, body, large, spamc
+from testkit.waiting import eventually
 
 pytestmark = pytest.mark.skipif(not rig.AVAILABLE, reason="needs root, and Exim unpacked")
 

@@ -7,10 +7,10 @@ import subprocess
 import pytest
 
 from spamd.mail.origin import is_own
-from tests.rigs import dovecot, postfix
-from tests.rigs.letters import ham, spam
-from tests.rigs.spamc import FORGED, body, large
-from tests.rigs.waiting import eventually, free_port
+from testkit import dovecot, postfix
+from testkit.letters import ham, spam
+from testkit.spamc import FORGED, body, large
+from testkit.waiting import eventually, free_port
 
 PROGRAM = shutil.which("spamass-milter", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
 pytestmark = pytest.mark.skipif(

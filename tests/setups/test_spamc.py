@@ -11,12 +11,12 @@ from contextlib import closing, suppress
 
 import pytest
 
-from spamd.filter import GTUBE
-from tests.rigs import spamc as rig
-from tests.rigs.letters import ham, result, spam, unmarked
-from tests.rigs.moves import saved_moves
-from tests.rigs.spamc import FORGED, large, spamc, spamc_daemon
-from tests.rigs.waiting import eventually, free_port
+from spamd.policy.order import GTUBE
+from testkit import spamc as rig
+from testkit.letters import ham, result, spam, unmarked
+from testkit.moves import saved_moves
+from testkit.spamc import FORGED, large, spamc, spamc_daemon
+from testkit.waiting import eventually, free_port
 
 pytestmark = pytest.mark.skipif(not rig.AVAILABLE, reason="spamc is not installed")
 PORTS = {kind: free_port() for kind in ("allow_tell", "shadow", "submission")}

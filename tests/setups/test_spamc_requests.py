@@ -2,8 +2,8 @@ import zlib
 
 import pytest
 
-from spamd.servers.spamc import requests
-from spamd.servers.spamc.requests import Failure, RequestReader
+from spamd.protocols.spamc import requests
+from spamd.protocols.spamc.requests import Failure, RequestReader
 
 MESSAGE = b"Subject: hello\r\n\r\nGood morning.\r\n"
 PACKED = zlib.compress(MESSAGE)

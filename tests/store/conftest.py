@@ -1,13 +1,13 @@
 import pytest
 
+from testkit import postgres as postgres_rig
+from testkit.sites import Host
 from tests.cli.conftest import pyspamd, trained  # noqa: F401
-from tests.rigs import postgres as postgres_rig
-from tests.store.sites import Site
 
 
 @pytest.fixture
 def site(tmp_path):
-    return Site(tmp_path)
+    return Host(tmp_path)
 
 
 @pytest.fixture(scope="session")
@@ -25,4 +25,4 @@ def url(postgres):
 
 @pytest.fixture
 def hosts(url, tmp_path):
-    return [Site(tmp_path / name, url) for name in "abc"]
+    return [Host(tmp_path / name, url) for name in "abc"]

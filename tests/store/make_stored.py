@@ -7,12 +7,13 @@ import gzip
 import tempfile
 from pathlib import Path
 
-from spamd.filter import Label, Lesson, Source
+from spamd.model.labels import Label, Source
 from spamd.store.backup import back_up
 from spamd.store.database import FORMAT_VERSION
-from tests.rigs.letters import ham, spam
-from tests.rigs.post import founding, newsletter
-from tests.store.sites import Site
+from spamd.types import LabelledMessage
+from testkit.letters import ham, spam
+from testkit.post import founding, newsletter
+from testkit.sites import Host
 
 FOLDER = Path(__file__).with_name("formats")
 ANN = "ann@example.org"
@@ -21,14 +22,16 @@ _CENTURY = 100 * 365 * 86400
 
 
 def fill(site):
-    site.filter.learn(founding(4))
+    site.pipeline.trainer.add_labels(founding(4))
     site.deliver(newsletter(0), ANN, "bob@example.org")
     site.deliver(ham(50), ANN)
-    site.filter.learn([Lesson(newsletter(0), Label.HAM, ANN, Source.REPORT)])
-    site.filter.learn([Lesson(newsletter(0), Label.SPAM, ANN, Source.MOVE)])
-    teaching = site.filter._teaching(Lesson(spam(50), Label.SPAM))
+    site.pipeline.trainer.add_labels(
+        [LabelledMessage(newsletter(0), Label.HAM, ANN, Source.REPORT)]
+    )
+    site.pipeline.trainer.add_labels([LabelledMessage(newsletter(0), Label.SPAM, ANN, Source.MOVE)])
+    teaching = site.pipeline.trainer.pack_label(LabelledMessage(spam(50), Label.SPAM))
     with site.writer() as writer:
-        writer.teach([teaching])  # and not studied, as after a crash
+        writer.add_labels([teaching])  # and not studied, as after a crash
     # So that no later run of the tests finds them expired.
     site.rows(f"UPDATE deliveries SET time = time + {_CENTURY}")
     site.rows(f"UPDATE messages SET seen = seen + {_CENTURY} WHERE seen")
@@ -37,7 +40,7 @@ def fill(site):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        fill(site := Site(Path(name)))
+        fill(site := Host(Path(name)))
         back_up(site.files, backup := Path(name, "backup"))
         FOLDER.mkdir(exist_ok=True)
         (FOLDER / f"{FORMAT_VERSION}.db.gz").write_bytes(

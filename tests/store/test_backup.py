@@ -13,12 +13,14 @@ import pytest
 from msgspec import msgpack
 
 from spamd.config import load_settings
-from spamd.doctor.site import check_database, check_settings
-from spamd.filter import Filter, Label, Lesson
-from tests.rigs.daemon import Daemon
-from tests.rigs.letters import ham, spam
-from tests.rigs.post import founding, newsletter
-from tests.rigs.postgres import PASSWORD
+from spamd.doctor.installation import check_database, check_settings
+from spamd.model.labels import Label
+from spamd.pipeline import Pipeline
+from spamd.types import LabelledMessage
+from testkit.daemon import Daemon
+from testkit.letters import ham, spam
+from testkit.post import founding, newsletter
+from testkit.postgres import PASSWORD
 
 
 def configured(name, database):
@@ -58,15 +60,18 @@ def test_a_site_moves_to_postgresql_and_back_with_the_same_scores(saved, url):
 
 def test_a_backup_beside_a_running_daemon_has_its_very_scores(pyspamd, tmp_path):
     with Daemon(tmp_path, f"maildir:{tmp_path}/Maildir") as daemon:
-        running, door = ("--config", str(daemon.config)), Filter(load_settings(daemon.config))
+        running, pipeline = ("--config", str(daemon.config)), Pipeline(load_settings(daemon.config))
         for lesson in founding(10):
-            door.learn([lesson])
+            pipeline.trainer.add_labels([lesson])
         assert pyspamd(*running, "backup", "saved.db").status == 0
         assert pyspamd("restore", "saved.db").status == 0
         assert scores(pyspamd) == scores(pyspamd, *running)
 
         lessons = threading.Thread(
-            target=lambda: [door.learn([Lesson(newsletter(n), Label.HAM)]) for n in range(60)]
+            target=lambda: [
+                pipeline.trainer.add_labels([LabelledMessage(newsletter(n), Label.HAM)])
+                for n in range(60)
+            ]
         )
         lessons.start()
         assert pyspamd(*running, "backup", "busy.db").status == 0
@@ -74,8 +79,8 @@ def test_a_backup_beside_a_running_daemon_has_its_very_scores(pyspamd, tmp_path)
         refused = pyspamd(*running, "restore", "--yes", "saved.db")
         assert refused.status == 75 and "Stop the daemon" in refused.err
     assert pyspamd("restore", "--yes", "busy.db").status == 0
-    door = Filter(load_settings(None))
-    assert door.check(spam(99)).verdict.is_spam and not door.check(ham(99)).verdict.is_spam
+    pipeline = Pipeline(load_settings(None))
+    assert pipeline.check(spam(99)).tagged and not pipeline.check(ham(99)).tagged
 
 
 @pytest.mark.parametrize("engine", ["sqlite", "postgresql"])
@@ -159,7 +164,7 @@ def test_commands_with_the_server_down(saved, postgres, url):
     settings = load_settings(Path(host[1]))
 
     def doctor():
-        return repr(list(check_database(settings, Filter(settings).status())))
+        return repr(list(check_database(settings, Pipeline(settings).status())))
 
     assert "copy follows postgresql://pyspamd@" in doctor()
     with postgres.down():

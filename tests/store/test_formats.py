@@ -1,17 +1,18 @@
 """A database of every format that there has been still opens, and is saved before it is changed."""
 
 import gzip
+import os
 
 import pytest
 
-from spamd.errors import StoreError
-from spamd.filter import Query
+from spamd.errors import StoreError, TryLaterError
 from spamd.store import database
 from spamd.store.backup import back_up, restore
-from tests.rigs.letters import ham, spam
-from tests.rigs.post import newsletter, tagged
+from spamd.store.queries.search import Query
+from testkit.letters import ham, spam
+from testkit.post import newsletter, tagged
+from testkit.sites import Host, become_a_later_release
 from tests.store.make_stored import ANN, FOLDER
-from tests.store.sites import Site, become_a_later_release
 
 PRESENT = database.FORMAT_VERSION
 SCHEMA = "SELECT name, sql FROM sqlite_master ORDER BY name"
@@ -24,23 +25,23 @@ def unpack(version, path):
 
 
 def assert_whole(site):
-    door = site.filter
-    assert tagged(door, spam(100)) and not tagged(door, ham(100))
-    assert tagged(door, newsletter(0), ANN) and door.explain(spam(50)).label == "spam"
-    assert door.count_labels(Query()) == 10
-    first, _ = door.history(Query(user=ANN))
+    pipeline = site.pipeline
+    assert tagged(pipeline, spam(100)) and not tagged(pipeline, ham(100))
+    assert tagged(pipeline, newsletter(0), ANN) and pipeline.explain(spam(50)).label == "spam"
+    assert pipeline.queries.count_labels(Query()) == 10
+    first, _ = pipeline.queries.history(Query(user=ANN))
     assert [(one.label, one.source) for one in first.labels] == [
         ("ham", "report"),
         ("spam", "move"),
     ]
-    assert door.recall(first.delivery.id).excerpt.header("from").startswith("Hill Club")
+    assert pipeline.queries.recall(first.delivery.id).excerpt.header("from").startswith("Hill Club")
 
 
 @every_format
 def test_it_opens_and_comes_to_the_present_schema(site, tmp_path, version):
     unpack(version, site.files.database)
-    site.filter.create()
-    (new := Site(tmp_path / "new")).filter.create()
+    site.pipeline.trainer.create_database()
+    (new := Host(tmp_path / "new")).pipeline.trainer.create_database()
     assert site.rows(SCHEMA) == new.rows(SCHEMA), "add a migration; see make_stored.py"
     assert_whole(site)
     assert len(site.files.all_set_aside()) == (version < PRESENT)
@@ -56,11 +57,12 @@ def test_a_migration_backs_up_first(site, tmp_path, monkeypatch):
     unpack(PRESENT, site.files.database)
     with monkeypatch.context() as patch:
         become_a_later_release(patch, "DELETE FROM deliveries")
-        with pytest.raises(StoreError, match="older format"):
-            site.filter.history(Query())
         assert back_up(site.files, tmp_path / "by-hand").deliveries == 3
-        site.filter.create()
-        assert site.filter.history(Query()) == []
+        lock = site.files.take_lock()  # as the daemon of the older release holds it
+        with pytest.raises(TryLaterError, match="older format"):
+            site.pipeline.queries.history(Query())
+        os.close(lock)
+        assert site.pipeline.queries.history(Query()) == []
     [saved] = site.files.all_set_aside()
     assert (saved.name, saved.stat().st_mode & 0o777) == (f"mail.db.saved-format-{PRESENT}", 0o600)
     restore(site.files, saved, lambda: None)  # going back, with the older release
@@ -71,7 +73,7 @@ def test_a_migration_that_fails_changes_nothing(site, monkeypatch):
     unpack(PRESENT, site.files.database)
     with monkeypatch.context() as patch, pytest.raises(StoreError, match="nowhere"):
         become_a_later_release(patch, "DELETE FROM labels", "DROP TABLE nowhere")
-        site.filter.create()
+        site.pipeline.trainer.create_database()
     assert_whole(site)
 
 
@@ -80,7 +82,7 @@ def test_without_a_backup_there_is_no_migration(site, monkeypatch):
     site.files.set_aside(f"format-{PRESENT}").mkdir()
     with monkeypatch.context() as patch, pytest.raises(StoreError, match="saved-format"):
         become_a_later_release(patch, "DELETE FROM labels")
-        site.filter.create()
+        site.pipeline.trainer.create_database()
     assert_whole(site)
 
 
@@ -88,11 +90,11 @@ def test_a_newer_database_is_refused_untouched(site, tmp_path, monkeypatch):
     unpack(PRESENT, site.files.database)
     with monkeypatch.context() as patch:
         become_a_later_release(patch)
-        site.filter.create()
+        site.pipeline.trainer.create_database()
     before = site.files.database.read_bytes()
     for use in (
-        site.filter.create,
-        site.filter.status,
+        site.pipeline.trainer.create_database,
+        site.pipeline.status,
         lambda: back_up(site.files, tmp_path / "b"),
     ):
         with pytest.raises(StoreError, match="newer pyspamd"):

@@ -9,13 +9,15 @@ from spamd.cli.app import run
 from spamd.config import Retention
 from spamd.config.settings import Users
 from spamd.errors import NoInputError
-from spamd.filter import Label, Lesson, Query, Source, Undo
 from spamd.mail.read import read_message
-from spamd.model.precedents import owner_key
-from spamd.store.records import pack
+from spamd.model.labels import Label, Source
+from spamd.model.overrides import owner_key
+from spamd.store.queries.search import Query
+from spamd.store.records import Undo, pack
 from spamd.tokens.tokeniser import tokenise
-from tests.rigs.letters import ham, spam
-from tests.rigs.post import founding, newsletter, tagged, written
+from spamd.types import LabelledMessage
+from testkit.letters import ham, spam
+from testkit.post import founding, newsletter, tagged, written
 
 SECRET = written("clinic@example.com", "Größe of the results", "your xylograph came back clear")
 
@@ -23,7 +25,7 @@ SECRET = written("clinic@example.com", "Größe of the results", "your xylograph
 @pytest.fixture
 def pyspamd(site, capsys, tmp_path):
     (config := tmp_path / "site.yaml").write_text("database: mail.db\n")
-    site.filter.learn(founding())
+    site.pipeline.trainer.add_labels(founding())
     return lambda *words: (run(["--config", str(config), *words]), capsys.readouterr().out)
 
 
@@ -65,15 +67,15 @@ def test_a_subject_cannot_drive_the_terminal(site, pyspamd):
 
 def test_text_expires_and_then_the_record(site, monkeypatch):
     id = site.deliver(SECRET, "bob@example.org")
-    assert site.filter.recall(id).excerpt.text.startswith("your xylograph")
+    assert site.pipeline.queries.recall(id).excerpt.text.startswith("your xylograph")
     later(monkeypatch, 15)
-    site.filter.learn([])
+    site.pipeline.trainer.add_labels([])
     with pytest.raises(NoInputError, match="text is not kept"):
-        site.filter.recall(id)
+        site.pipeline.queries.recall(id)
     assert pack(read_message(SECRET)[1]) not in on_disk(site)
     later(monkeypatch, 76)
-    site.filter.learn([])
-    assert site.filter.history(Query()) == []
+    site.pipeline.trainer.add_labels([])
+    assert site.pipeline.queries.history(Query()) == []
 
 
 @pytest.mark.parametrize(
@@ -95,39 +97,47 @@ def test_a_site_or_a_user_can_have_no_text_kept(site, settings):
 
 
 def test_undo_since_a_time_brings_back_what_was_replaced(site, monkeypatch):
-    site.filter.learn(founding())
+    site.pipeline.trainer.add_labels(founding())
     for message in (ham(0), spam(0)):  # or their text would go with their labels
         site.deliver(message, "bob@example.org")
     later(monkeypatch, 1)
-    site.filter.learn(
-        [Lesson(ham(0), Label.SPAM), Lesson(spam(0), None), Lesson(newsletter(0), Label.SPAM)]
+    site.pipeline.trainer.add_labels(
+        [
+            LabelledMessage(ham(0), Label.SPAM),
+            LabelledMessage(spam(0), None),
+            LabelledMessage(newsletter(0), Label.SPAM),
+        ]
     )
-    site.filter.learn([Lesson(ham(0), None)])
-    assert site.filter.undo(Undo(since=time.time() - 60)) == 3
-    labels = [site.filter.explain(one).label for one in (ham(0), spam(0), newsletter(0))]
+    site.pipeline.trainer.add_labels([LabelledMessage(ham(0), None)])
+    assert site.pipeline.trainer.undo(Undo(since=time.time() - 60)) == 3
+    labels = [site.pipeline.explain(one).label for one in (ham(0), spam(0), newsletter(0))]
     assert labels == [Label.HAM, Label.SPAM, None]
-    assert (site.filter.status().ham, site.filter.status().spam) == (30, 30)
+    assert (site.pipeline.status().ham, site.pipeline.status().spam) == (30, 30)
 
 
 def test_undo_takes_one_user_or_everything_and_asks_first(site, pyspamd):
-    site.filter.learn(Lesson(ham(n), Label.SPAM, user, Source.MOVE) for n, user in ((100, "ann"),))
-    site.filter.learn([Lesson(spam(100), Label.HAM, "bob", Source.MOVE)])
+    site.pipeline.trainer.add_labels(
+        LabelledMessage(ham(n), Label.SPAM, user, Source.MOVE) for n, user in ((100, "ann"),)
+    )
+    site.pipeline.trainer.add_labels([LabelledMessage(spam(100), Label.HAM, "bob", Source.MOVE)])
     assert pyspamd("undo", "--user", "ann")[0] == pyspamd("undo", "--yes")[0] == 64
-    assert tagged(site.filter, ham(100), "ann")
+    assert tagged(site.pipeline, ham(100), "ann")
     assert pyspamd("undo", "--user", "Ann", "--yes") == (0, "Undid 1 labels.\n")
-    assert not tagged(site.filter, ham(100), "ann")
-    assert not tagged(site.filter, spam(100), "bob")
+    assert not tagged(site.pipeline, ham(100), "ann")
+    assert not tagged(site.pipeline, spam(100), "bob")
     assert pyspamd("undo", "--all", "--yes") == (0, "Undid 61 labels.\n")
-    assert site.filter.status().tokens == 0
+    assert site.pipeline.status().tokens == 0
 
 
 def test_erasing_a_user_reaches_every_file(site, pyspamd):
     secret = site.deliver(SECRET, "zelda@example.org")
     both = site.deliver(newsletter(0), "zelda@example.org", "ann@example.org")
     for label in (Label.SPAM, Label.HAM):
-        site.filter.learn([Lesson(SECRET, label, "zelda"), Lesson(ham(99), label, "zelda")])
-    site.filter.learn([Lesson(SECRET, Label.HAM, "zelda@example.org")])
-    identity, excerpt = read_message(SECRET)[0], site.filter.recall(secret).excerpt
+        site.pipeline.trainer.add_labels(
+            [LabelledMessage(SECRET, label, "zelda"), LabelledMessage(ham(99), label, "zelda")]
+        )
+    site.pipeline.trainer.add_labels([LabelledMessage(SECRET, Label.HAM, "zelda@example.org")])
+    identity, excerpt = read_message(SECRET)[0], site.pipeline.queries.recall(secret).excerpt
     with site.writer() as writer:
         model = writer.model
         keys = tokenise(excerpt, model.salt).keys
@@ -137,15 +147,15 @@ def test_erasing_a_user_reaches_every_file(site, pyspamd):
     assert len(traces) > 4 and all(trace in on_disk(site) for trace in traces)
     assert pyspamd("erase", "--yes", "Zelda@example.org")[0] == 0
     assert [trace for trace in traces if trace in on_disk(site)] == []
-    assert site.filter.recall(both)
+    assert site.pipeline.queries.recall(both)
 
 
 @pytest.mark.parametrize("command", [["erase"], ["undo", "--user"]])
 def test_one_who_has_left_is_not_taken_for_the_heir_to_their_address(
     site, pyspamd, tmp_path, command
 ):
-    site.filter.learn([Lesson(SECRET, Label.HAM, "zelda@example.org")])
-    site.filter.learn([Lesson(ham(100), Label.SPAM, "bob@example.org")])
+    site.pipeline.trainer.add_labels([LabelledMessage(SECRET, Label.HAM, "zelda@example.org")])
+    site.pipeline.trainer.add_labels([LabelledMessage(ham(100), Label.SPAM, "bob@example.org")])
     with (tmp_path / "site.yaml").open("a") as config:
         config.write("users: {aliases: {zelda@example.org: bob@example.org}}\n")
     for _ in range(2):
@@ -155,11 +165,11 @@ def test_one_who_has_left_is_not_taken_for_the_heir_to_their_address(
 
 def test_an_empty_user_does_not_undo_the_sites_labels(site, pyspamd):
     assert pyspamd("undo", "--user", "", "--yes")[0] == 64
-    assert site.filter.status().ham == 30
+    assert site.pipeline.status().ham == 30
 
 
 def test_a_login_is_not_erased_with_its_namesake_in_another_domain(site, pyspamd, tmp_path):
-    site.filter.learn([Lesson(SECRET, Label.HAM, "bob")])
+    site.pipeline.trainer.add_labels([LabelledMessage(SECRET, Label.HAM, "bob")])
     with (tmp_path / "site.yaml").open("a") as config:
         config.write("users: {domain: example.org}\n")
     assert "0 labels" in pyspamd("erase", "--yes", "bob@example.net")[1]
@@ -167,8 +177,10 @@ def test_a_login_is_not_erased_with_its_namesake_in_another_domain(site, pyspamd
 
 
 def test_an_id_is_explained_as_its_recipient_sees_it(site, pyspamd):
-    site.filter.learn([Lesson(spam(100), Label.SPAM, "ann@example.org")])
-    site.filter.learn([Lesson(ham(100), Label.SPAM, "bob@example.org", Source.MOVE)])
+    site.pipeline.trainer.add_labels([LabelledMessage(spam(100), Label.SPAM, "ann@example.org")])
+    site.pipeline.trainer.add_labels(
+        [LabelledMessage(ham(100), Label.SPAM, "bob@example.org", Source.MOVE)]
+    )
     id = site.deliver(ham(100), "bob@example.org")
     assert pyspamd("explain", id)[1].startswith(f"{id} for bob@example.org: spam\n")
     assert pyspamd("explain", "--user", "ann@example.org", id)[1].startswith(f"{id}: ham\n")

@@ -10,18 +10,21 @@ from msgspec import msgpack
 
 from spamd.config import load_settings
 from spamd.errors import TryLaterError
-from spamd.filter import Filter, Label, Lesson, Query
+from spamd.model.labels import Label
+from spamd.pipeline import Pipeline
 from spamd.store.backup import back_up, restore
-from spamd.store.files import SiteFiles
-from tests.rigs.daemon import Daemon
-from tests.rigs.letters import ham, result, spam
-from tests.rigs.post import founding
-from tests.rigs.postgres import PASSWORD
-from tests.rigs.waiting import eventually, free_port
-from tests.store.sites import Site
+from spamd.store.files import DatabaseFiles
+from spamd.store.queries.search import Query
+from spamd.types import LabelledMessage
+from testkit.daemon import Daemon
+from testkit.letters import ham, result, spam
+from testkit.post import founding
+from testkit.postgres import PASSWORD
+from testkit.sites import Host
+from testkit.waiting import eventually, free_port
 
 
-class Host(Daemon):
+class HostDaemon(Daemon):
     def __init__(self, folder, url):
         folder.mkdir()
         self.web = {"address": f"127.0.0.1:{free_port()}"} if folder.name == "a" else {}
@@ -34,8 +37,8 @@ class Host(Daemon):
             return answer.status, answer.read().decode()
 
     @property
-    def filter(self):
-        return Filter(load_settings(self.config))
+    def pipeline(self):
+        return Pipeline(load_settings(self.config))
 
     def send(self, message):
         """Our header on the copy that was delivered."""
@@ -47,26 +50,30 @@ class Host(Daemon):
         return result(delivered.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
 
     def comes_to_call(self, message, verdict):
-        eventually(lambda: self.filter.check(message).verdict == verdict, explain=lambda: self.log)
+        eventually(
+            lambda: self.pipeline.check(message).verdict == verdict, explain=lambda: self.log
+        )
         assert self.send(message)["verdict"] == verdict
 
 
 @pytest.fixture
 def daemons(url, tmp_path):
     with ExitStack() as running:
-        yield [running.enter_context(Host(tmp_path / name, url)) for name in "abc"]
+        yield [running.enter_context(HostDaemon(tmp_path / name, url)) for name in "abc"]
 
 
 def test_three_daemons_through_a_restart_of_the_database(daemons, postgres, url, tmp_path):
     a, b, c = daemons
-    a.filter.learn(founding())
+    a.pipeline.trainer.add_labels(founding())
     for host in daemons:
         host.comes_to_call(spam(100), "spam")
-    back_up(SiteFiles.of(load_settings(b.config)), tmp_path / "backup")
+    back_up(DatabaseFiles.of(load_settings(b.config)), tmp_path / "backup")
 
     missed = a.send(ham(100))
     assert missed["verdict"] == "ham"
-    b.filter.learn([Lesson(eventually(lambda: b.filter.recall(missed["id"])), Label.SPAM)])
+    b.pipeline.trainer.add_labels(
+        [LabelledMessage(eventually(lambda: b.pipeline.queries.recall(missed["id"])), Label.SPAM)]
+    )
     for host in daemons:
         host.comes_to_call(ham(100), "spam")
 
@@ -74,7 +81,7 @@ def test_three_daemons_through_a_restart_of_the_database(daemons, postgres, url,
         meanwhile = [host.send(spam(200 + number)) for number, host in enumerate(daemons)]
         assert {one["verdict"] for one in meanwhile} == {"spam"}
         with pytest.raises(TryLaterError, match="postgresql://pyspamd@"):
-            c.filter.learn([Lesson(ham(100), Label.HAM)])
+            c.pipeline.trainer.add_labels([LabelledMessage(ham(100), Label.HAM)])
         for host in daemons:
             host.wait_for_log("history is held back")
         status, health = a.page("/health")
@@ -86,21 +93,21 @@ def test_three_daemons_through_a_restart_of_the_database(daemons, postgres, url,
         c.start()
         c.wait_for_log("moved messages are not learned yet")
         assert c.send(ham(100))["verdict"] == "spam"
-        assert c.filter.status().server_trouble and c.filter.status().unsent
+        assert c.pipeline.status().server_trouble and c.pipeline.status().unsent
 
-    c.filter.learn([Lesson(ham(100), Label.HAM)])
+    c.pipeline.trainer.add_labels([LabelledMessage(ham(100), Label.HAM)])
     for host in daemons:
         host.comes_to_call(ham(100), "ham")
         for one in meanwhile:
-            assert len(eventually(lambda: host.filter.history(Query(id=one["id"])))) == 1  # noqa: B023
-        assert not host.filter.status().server_trouble
+            assert len(eventually(lambda: host.pipeline.queries.history(Query(id=one["id"])))) == 1  # noqa: B023
+        assert not host.pipeline.status().server_trouble
         assert PASSWORD not in host.log and "Traceback" not in host.log
 
-    eventually(lambda: a.filter.explain(spam(400), "bob").label == Label.SPAM)
+    eventually(lambda: a.pipeline.explain(spam(400), "bob").label == Label.SPAM)
     assert "pyspamd_database_up 1" in a.page("/metrics")[1]
 
-    a.filter.learn([Lesson(ham(300), Label.SPAM)])
-    restore(Site(tmp_path / "spare", url).files, tmp_path / "backup", lambda: None)
+    a.pipeline.trainer.add_labels([LabelledMessage(ham(300), Label.SPAM)])
+    restore(Host(tmp_path / "spare", url).files, tmp_path / "backup", lambda: None)
     for host in daemons:
-        eventually(lambda: host.filter.status().spam == host.filter.status().ham == 30)  # noqa: B023
+        eventually(lambda: host.pipeline.status().spam == host.pipeline.status().ham == 30)  # noqa: B023
         host.comes_to_call(ham(300), "ham")

@@ -5,8 +5,8 @@ from itertools import islice
 import pytest
 
 from spamd.mail.read import read_excerpt
+from spamd.tokens.feature_text import Family
 from spamd.tokens.hashing import FAMILIES, MOST_TOKENS
-from spamd.tokens.strand import Family
 from spamd.tokens.tokeniser import spell, tokenise
 
 TEXT = (Family.WORDS, Family.PAIRS)
@@ -65,9 +65,9 @@ def test_keys_are_the_sites_own():
 
 
 def test_every_key_is_distinct_and_can_be_spelt():
-    lots = random.Random(0)
+    rng = random.Random(0)
     for _ in range(30):
-        text = "".join(lots.choices("ab c.\n<>/@é会\u200b:1", k=lots.randrange(400)))
+        text = "".join(rng.choices("ab c.\n<>/@é会\u200b:1", k=rng.randrange(400)))
         excerpt = read_excerpt(f"Subject: {text[:40]}\n\n{text}".encode())
         found = tokenise(excerpt, 1).keys.tolist()
         assert found == list(dict.fromkeys(found)) == list(spell(excerpt, 1))

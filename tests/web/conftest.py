@@ -3,16 +3,16 @@ import shutil
 import pytest
 
 from spamd.config import Settings
-from spamd.filter import Filter
-from tests.rigs.post import founding
+from spamd.pipeline import Pipeline
+from testkit.post import founding
 from tests.web.rig import Page
 
 
 @pytest.fixture(scope="session")
 def school(tmp_path_factory):
     folder = tmp_path_factory.mktemp("school")
-    with Filter(Settings(database=folder / "mail.db")) as door:
-        door.learn(founding())
+    with Pipeline(Settings(database=folder / "mail.db")) as pipeline:
+        pipeline.trainer.add_labels(founding())
     return folder
 
 

@@ -9,18 +9,20 @@ from contextlib import closing
 import yaml
 
 from spamd.config import load_settings
-from spamd.filter import Envelope, Filter, Lesson, Query
-from spamd.servers.metrics import Board
-from spamd.store.link import reach_writer
-from spamd.store.records import Arrival, Delivery, pack
+from spamd.daemon.metrics import SharedCounters
+from spamd.pipeline import Pipeline
+from spamd.store.queries.search import Query
+from spamd.store.records import Delivery, HistoryRecord, pack
+from spamd.training.writer_socket import reach_writer
+from spamd.types import Envelope, LabelledMessage
 from spamd.web.app import create_app
-from spamd.web.passes import Passes
-from spamd.web.site import Site
-from spamd.web.survey import Surveyor
-from spamd.web.viewer import Viewer
-from tests.rigs.browser import field
-from tests.rigs.post import written
-from tests.rigs.waiting import eventually
+from spamd.web.auth.tokens import TokenSigner
+from spamd.web.auth.viewer import Viewer
+from spamd.web.context import Context
+from spamd.web.review_queue import ReviewQueue
+from testkit.browser import field
+from testkit.post import written
+from testkit.waiting import eventually
 
 ANNA, BOB = "anna@example.org", "bob@example.org"
 ADMIN = Viewer("", admin=True)
@@ -38,52 +40,57 @@ class Page:
         web = {"address": "127.0.0.1:10080"} | (web or {})
         self.config.write_text(yaml.safe_dump({"database": "mail.db", "web": web} | settings))
         self.settings = load_settings(self.config)
-        self.site, self.passes = Site(self.settings), Passes(self.settings)
-        self.surveyor = Surveyor(self.site)
-        self.app = create_app(self.site, self.surveyor, Board())
+        self.site, self.tokens = Context(self.settings), TokenSigner(self.settings)
+        self.review_queue = ReviewQueue(self.site)
+        self.app = create_app(self.site, self.review_queue, SharedCounters())
 
     def deliver(self, messages, *recipients, ago=0, keep_text=True, **columns):
         """Returns their IDs. `columns` overrule what the filter would have recorded."""
-        arrivals = []
-        with Filter(self.settings) as door:
+        records = []
+        with Pipeline(self.settings) as pipeline:
             for message in messages:
-                judged, now = (
-                    door.judge(Envelope(recipients=recipients), message),
+                result, now = (
+                    pipeline.decide(Envelope(recipients=recipients), message),
                     time.time() - ago,
                 )
-                excerpt, ruling = judged.known.excerpt, judged.ruling
+                excerpt, decision = result.message.excerpt, result.decision
                 row = {
-                    "id": judged.id,
+                    "id": result.id,
                     "time": now,
                     "queue_id": "",
                     "client": "192.0.2.7",
                     "sender": "someone@example.net",
                     "subject": excerpt.header("subject"),
-                    "verdict": "unscored" if ruling.unscored else ruling.verdict.value,
-                    "log_odds": ruling.log_odds,
+                    "verdict": decision.summary,
+                    "log_odds": decision.log_odds,
                     "spared": False,
                     "rival": "",
                     "outcome": "delivered",
                 } | columns
-                rows = [Delivery(recipient=to, user=door.user_of(to), **row) for to in recipients]
+                rows = [
+                    Delivery(recipient=to, user=pipeline.users.user_of(to), **row)
+                    for to in recipients
+                ]
                 text, tagged = pack(excerpt) if keep_text else None, row["verdict"] == "spam"
-                arrivals.append(Arrival(judged.known.identity, text, now, 0.0, tagged, rows))
+                records.append(HistoryRecord(result.message.identity, text, now, 0.0, tagged, rows))
         with closing(reach_writer(self.site.files, self.settings.retention)) as writer:
-            writer.record(arrivals)
-        return [arrival.deliveries[0].id for arrival in arrivals]
+            writer.record(records)
+        return [arrival.deliveries[0].id for arrival in records]
 
-    def teach(self, id, label, user, source):
-        with Filter(self.settings) as door:
-            door.learn([Lesson(door.recall(id), label, user, source)])
+    def add_labels(self, id, label, user, source):
+        with Pipeline(self.settings) as pipeline:
+            pipeline.trainer.add_labels(
+                [LabelledMessage(pipeline.queries.recall(id), label, user, source)]
+            )
 
     def labels(self, id):
-        with Filter(self.settings) as door:
-            taught = door.history(Query(id=id))[0].labels
+        with Pipeline(self.settings) as pipeline:
+            taught = pipeline.queries.history(Query(id=id))[0].labels
         return {one.user: (one.label, one.source) for one in taught if one.effect != "withdrawn"}
 
     def way_in(self, viewer):
         viewer = Viewer(viewer) if isinstance(viewer, str) else viewer
-        return self.passes.link(viewer).removeprefix(self.settings.web.base)
+        return self.tokens.link(viewer).removeprefix(self.settings.web.base)
 
     def visitor(self, viewer):
         visitor = Visitor(self.app.test_client())

@@ -7,11 +7,11 @@ import pytest
 from spamd.cli.app import run
 from spamd.config import load_settings
 from spamd.errors import ConfigError, TryLaterError
-from spamd.filter import Label, Source
-from spamd.web import passwords
-from spamd.web.viewer import Viewer
-from tests.rigs import dovecot
-from tests.rigs.browser import field
+from spamd.model.labels import Label, Source
+from spamd.web.auth import passwords
+from spamd.web.auth.viewer import Viewer
+from testkit import dovecot
+from testkit.browser import field
 from tests.web.rig import ADMIN, ANNA, BOB, Page, Visitor, note, words
 
 LISTS = ("/", "/mail", "/queue", "/campaigns", "/costs?tagged_ham=0.001")
@@ -32,14 +32,14 @@ def test_every_route_but_these_needs_a_login(page):
                 free.add(rule.endpoint)
     assert free == {
         *("static", "charts_css", "monitoring.health", "monitoring.metrics"),
-        *("gate.enter", "gate.sign_in"),
+        *("login.enter", "login.sign_in"),
     }
 
 
 def test_a_user_sees_and_labels_only_their_own(page):
     his = page.deliver([note("Secret plans", "hidden treasure map") for _ in range(3)], BOB)
     [shared] = page.deliver([note("To both")], ANNA, BOB)
-    page.teach(shared, Label.SPAM, BOB, Source.MOVE)
+    page.add_labels(shared, Label.SPAM, BOB, Source.MOVE)
     anna = page.visitor(ANNA)
     for path in (*LISTS, "/mail?q=plans", "/mail?q=bob", f"/mail/{shared}"):
         text = anna.read(path)
@@ -106,7 +106,7 @@ def test_spoilt_and_expired_links_are_refused(page, monkeypatch):
 
 
 def test_a_link_is_no_session(page):
-    assert page.passes.check("session", page.way_in(ANNA).removeprefix("/enter/")) is None
+    assert page.tokens.check("session", page.way_in(ANNA).removeprefix("/enter/")) is None
 
 
 def test_forms_from_elsewhere_change_nothing(page):
@@ -130,7 +130,9 @@ def test_signing_out_ends_all_of_that_users_sessions(page):
 
 def test_signing_out_leaves_this_browser_even_if_nothing_can_be_stored(page, monkeypatch):
     anna = page.visitor(ANNA)
-    monkeypatch.setattr("spamd.web.passes.reach_writer", Mock(side_effect=TryLaterError("at /x")))
+    monkeypatch.setattr(
+        "spamd.web.auth.tokens.reach_writer", Mock(side_effect=TryLaterError("at /x"))
+    )
     answer = anna.post("/sign-out")
     assert answer.status_code == 503 and "at /x" not in answer.text
     assert anna.status("/") == 401
@@ -152,7 +154,7 @@ def test_the_link_command(page, capsys):
     def viewer(*arguments):
         assert pyspamd(page, "link", *arguments) == 0
         token = capsys.readouterr().out.strip().removeprefix("http://127.0.0.1:10080/enter/")
-        return page.passes.check("link", token).viewer
+        return page.tokens.check("link", token).viewer
 
     assert viewer() == ADMIN
     assert viewer("Anna+shop@example.org") == Viewer(ANNA)
@@ -164,7 +166,7 @@ def test_the_link_command(page, capsys):
 
 def test_cookies_are_closed_to_scripts_and_follow_the_url(folder):
     page = Page(folder, {"url": "https://mail.example.org/spam/"})
-    assert page.passes.link(ADMIN).startswith("https://mail.example.org/spam/enter/")
+    assert page.tokens.link(ADMIN).startswith("https://mail.example.org/spam/enter/")
     cookie = page.app.test_client().get(page.way_in(ANNA)).headers["Set-Cookie"]
     assert {"Secure", "HttpOnly", "SameSite=Lax", "Path=/spam"} <= set(cookie.split("; "))
 

@@ -7,16 +7,17 @@ import pytest
 from playwright.sync_api import expect
 
 from spamd.config import load_settings
-from spamd.filter import Filter, Query
-from spamd.web.passes import Passes
-from spamd.web.viewer import Viewer
-from tests.rigs.browser import CHROMIUM, DESKTOP, PHONE, chromium
-from tests.rigs.daemon import Daemon
-from tests.rigs.letters import ham, spam
-from tests.rigs.next_hop import NextHop
-from tests.rigs.post import newsletter, written
-from tests.rigs.talk import Talk
-from tests.rigs.waiting import eventually, free_port
+from spamd.pipeline import Pipeline
+from spamd.store.queries.search import Query
+from spamd.web.auth.tokens import TokenSigner
+from spamd.web.auth.viewer import Viewer
+from testkit.browser import CHROMIUM, DESKTOP, PHONE, chromium
+from testkit.daemon import Daemon
+from testkit.letters import ham, spam
+from testkit.next_hop import NextHop
+from testkit.post import newsletter, written
+from testkit.talk import Talk
+from testkit.waiting import eventually, free_port
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
 
@@ -41,8 +42,8 @@ def settings(school, tmp_path_factory):
             for message in mail:
                 talk.send(message, recipients=[b"TO:<anna@example.org>"])
         settings = load_settings(daemon.config)
-        with Filter(settings) as door:
-            eventually(lambda: len(door.history(Query())) == len(mail))
+        with Pipeline(settings) as pipeline:
+            eventually(lambda: len(pipeline.queries.history(Query())) == len(mail))
         yield settings
     assert "Traceback" not in daemon.log
 
@@ -66,7 +67,7 @@ def open_tab(browser, settings):
         tab.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
         tab.on("console", lambda line: line.type == "error" and trouble.append(line.text))
         tab.on("pageerror", trouble.append)
-        tab.goto(Passes(settings).link(Viewer("anna@example.org")))
+        tab.goto(TokenSigner(settings).link(Viewer("anna@example.org")))
         return tab
 
     yield open_tab
@@ -97,10 +98,10 @@ def test_searching_correcting_and_undoing_by_keyboard(open_tab, settings):
     assert tab.url.endswith(second)
     press(tab, "s")
     expect(tab.get_by_role("status")).to_contain_text("Learned 1 message as spam")
-    with Filter(settings) as door:
-        assert door.count_labels(Query(user="anna@example.org")) == 1
+    with Pipeline(settings) as pipeline:
+        assert pipeline.queries.count_labels(Query(user="anna@example.org")) == 1
         press(tab, "u")
-        assert door.count_labels(Query(user="anna@example.org")) == 0
+        assert pipeline.queries.count_labels(Query(user="anna@example.org")) == 0
 
 
 def test_a_key_labels_the_row_in_focus_and_the_queue_moves_on(open_tab, settings):
@@ -142,8 +143,8 @@ def test_it_works_without_scripts(open_tab):
 @pytest.mark.parametrize(("scheme", "paper"), [("light", "255, 255, 255"), ("dark", "20, 23, 27")])
 def test_hostile_mail_is_text_and_fits_a_phone(open_tab, settings, scheme, paper):
     tab = open_tab(**PHONE, color_scheme=scheme)
-    with Filter(settings) as door:
-        id = door.history(Query(subject="onerror"))[0].delivery.id
+    with Pipeline(settings) as pipeline:
+        id = pipeline.queries.history(Query(subject="onerror"))[0].delivery.id
     for path in ("", "mail", "queue", "campaigns", f"campaigns/{id}", "costs", f"mail/{id}"):
         tab.goto(f"{settings.web.base}/{path}")
         expect(tab.locator("main")).not_to_contain_text("Reading recent mail")

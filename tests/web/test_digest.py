@@ -6,10 +6,10 @@ import time
 import pytest
 
 from spamd.cli.app import run
-from spamd.filter import Label, Source
+from spamd.model.labels import Label, Source
 from spamd.web.digest import Digests, latest_hour
-from tests.rigs.letters import ham, spam
-from tests.rigs.next_hop import NextHop
+from testkit.letters import ham, spam
+from testkit.next_hop import NextHop
 from tests.web.rig import ANNA, BOB, Page, Visitor
 
 
@@ -41,7 +41,7 @@ def test_each_user_is_told_once_of_their_own_tagged_mail(page, hop):
     page.deliver([spam(103)], ANNA, ago=2 * 86400)
     page.deliver([spam(104)], ANNA, rival="ham")
     page.deliver([spam(105)], ANNA, outcome="deferred")
-    page.teach(*page.deliver([spam(106)], ANNA), Label.SPAM, ANNA, Source.MOVE)
+    page.add_labels(*page.deliver([spam(106)], ANNA), Label.SPAM, ANNA, Source.MOVE)
     assert send(page, "--dry-run") == 0 and not hop.messages
     assert send(page) == send(page) == 0
     told = {one.rcpts[0]: re.findall(r"mail=(\w+)", text_of(one)) for one in hop.messages}

@@ -13,13 +13,16 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from spamd.config import load_settings
-from spamd.filter import Filter, Label, Lesson, Query
-from tests.rigs.browser import Client
-from tests.rigs.daemon import Daemon
-from tests.rigs.letters import ham, result, spam
-from tests.rigs.next_hop import NextHop
-from tests.rigs.talk import send
-from tests.rigs.waiting import eventually, free_port
+from spamd.model.labels import Label
+from spamd.pipeline import Pipeline
+from spamd.store.queries.search import Query
+from spamd.types import LabelledMessage
+from testkit.browser import Client
+from testkit.daemon import Daemon
+from testkit.letters import ham, result, spam
+from testkit.next_hop import NextHop
+from testkit.talk import send
+from testkit.waiting import eventually, free_port
 from tests.web.rig import ANNA, Page
 
 ROOT = Path(__file__).parents[2]
@@ -57,9 +60,11 @@ def test_counts_are_summed_over_workers_and_outlast_them(folder, hop):
                     list(pool.map(lambda one: send(daemon.port, one), map(letter, range(100, 110))))
             finally:
                 os.kill(asleep, signal.SIGCONT)
-        with Filter(load_settings(daemon.config)) as door:
-            eventually(lambda: len(door.history(Query())) == 20)
-            door.learn([Lesson(ham(100), Label.SPAM), Lesson(ham(101), Label.HAM)])
+        with Pipeline(load_settings(daemon.config)) as pipeline:
+            eventually(lambda: len(pipeline.queries.history(Query())) == 20)
+            pipeline.trainer.add_labels(
+                [LabelledMessage(ham(100), Label.SPAM), LabelledMessage(ham(101), Label.HAM)]
+            )
         os.kill(workers[0], signal.SIGKILL)
         daemon.wait_for_log("was killed")
         [page] = daemon.pids("web")
@@ -118,7 +123,7 @@ def test_health_fails_on_a_damaged_database(tmp_path, hop):
 def test_a_stuck_worker_fails_the_health_check_and_is_replaced(folder, hop):
     daemon, client = watched(folder, hop)
     (folder / "sitecustomize.py").write_text(
-        "from spamd.servers import metrics, watchdog\n"
+        "from spamd.daemon import metrics, watchdog\n"
         "metrics.SILENT_SECONDS, watchdog.STUCK_SECONDS = 1.5, 4\n"
     )
     daemon.environment |= {"PYTHONPATH": str(folder), "OPENBLAS_NUM_THREADS": "1"}

@@ -5,14 +5,17 @@ from contextlib import closing
 
 import pytest
 
-from spamd.filter import Clue, Filter, Label, Source
-from spamd.web import catalogue, mail_pages, shelf
-from spamd.web.evidence import marked
-from spamd.web.viewer import Viewer
-from tests.rigs.browser import field
-from tests.rigs.letters import ham, spam
-from tests.rigs.post import newsletter, tagged
-from tests.rigs.waiting import eventually
+from spamd.model.evidence import Clue
+from spamd.model.labels import Label, Source
+from spamd.pipeline import Pipeline
+from spamd.web import catalogue, shelf
+from spamd.web.auth.viewer import Viewer
+from spamd.web.pages import mail as mail_pages
+from spamd.web.pages.evidence import marked
+from testkit.browser import field
+from testkit.letters import ham, spam
+from testkit.post import newsletter, tagged
+from testkit.waiting import eventually
 from tests.web.rig import ADMIN, ANNA, BOB, Page, note, words
 
 DAY = 86400
@@ -29,8 +32,8 @@ def pitches(count):
 
 def test_every_page_works_on_a_site_with_no_mail_and_no_lessons(tmp_path):
     page = Page(tmp_path)
-    with Filter(page.settings) as door:
-        door.create()
+    with Pipeline(page.settings) as pipeline:
+        pipeline.trainer.create_database()
     admin = page.visitor(Viewer(ANNA, admin=True))
     assert "Nothing is tagged until" in admin.read("/")
     for path in ("/?period=day", "/?period=quarter", "/mail", "/queue", "/campaigns", "/costs"):
@@ -45,12 +48,12 @@ def test_the_overview_counts_verdicts_corrections_and_delay(page):
     junk = page.deliver(map(spam, range(100, 103)), ANNA, ago=2 * DAY, seconds=0.1)
     page.deliver([spam(104)], ANNA, outcome="deferred")
     page.deliver([spam(105)], ANNA, ago=20 * DAY)
-    page.teach(good[0], Label.SPAM, "anna", Source.MOVE)  # under her login
-    page.teach(good[1], Label.SPAM, BOB, Source.MOVE)  # not hers, so no correction of her copy
-    page.teach(junk[0], Label.HAM, "", Source.COMMAND)
-    page.teach(junk[1], Label.HAM, ANNA, Source.MOVE)
-    page.teach(junk[2], Label.HAM, "", Source.COMMAND)
-    page.teach(junk[2], Label.SPAM, ANNA, Source.MOVE)  # her word counts before the site's
+    page.add_labels(good[0], Label.SPAM, "anna", Source.MOVE)  # under her login
+    page.add_labels(good[1], Label.SPAM, BOB, Source.MOVE)  # not hers, so no correction of her copy
+    page.add_labels(junk[0], Label.HAM, "", Source.COMMAND)
+    page.add_labels(junk[1], Label.HAM, ANNA, Source.MOVE)
+    page.add_labels(junk[2], Label.HAM, "", Source.COMMAND)
+    page.add_labels(junk[2], Label.SPAM, ANNA, Source.MOVE)  # her word counts before the site's
     anna = page.visitor(ANNA)
     week = words(anna.read("/"))
     assert "Deliveries 9 Unsure 0 Tagged 3 33.3% Unscored 0 Not delivered 1 11.1%" in week
@@ -63,7 +66,7 @@ def test_the_overview_counts_verdicts_corrections_and_delay(page):
 def test_the_overview_says_when_the_model_is_gone(page):
     page.deliver([ham(100)], ANNA)
     link = page.way_in(ANNA)
-    page.site.files.mirror.unlink()
+    page.site.files.model_file.unlink()
     fresh = Page(page.config.parent).app.test_client()
     fresh.get(link)
     eventually(lambda: fresh.get("/queue").status_code == 503)
@@ -195,7 +198,7 @@ def test_marking_keeps_the_text_and_sees_through_disguises():
 def test_undo_puts_back_what_was_there(page, before, label):
     [id] = page.deliver([ham(100)], ANNA)
     if before:
-        page.teach(id, Label(before[0]), ANNA, Source(before[1]))
+        page.add_labels(id, Label(before[0]), ANNA, Source(before[1]))
     anna = page.visitor(ANNA)
     done = field(anna.post("/label", id=id, label=label).text, "done")
     assert page.labels(id) == ({ANNA: ("spam", "report")} if label == "spam" else {})
@@ -208,8 +211,10 @@ def test_a_correction_counts_and_undo_spares_later_and_other_peoples_labels(page
     [id] = page.deliver([ham(100)], ANNA, BOB)
     anna, admin = page.visitor(ANNA), page.visitor(ADMIN)
     done = field(anna.post("/label", id=id, label="spam").text, "done")
-    assert tagged(page.site.door, ham(100), ANNA) and not tagged(page.site.door, ham(100), BOB)
-    page.teach(id, Label.HAM, ANNA, Source.MOVE)
+    assert tagged(page.site.pipeline, ham(100), ANNA) and not tagged(
+        page.site.pipeline, ham(100), BOB
+    )
+    page.add_labels(id, Label.HAM, ANNA, Source.MOVE)
     anna.post("/undo", done=done)
     admin.post("/undo", done=field(admin.post("/label", id=id, label="spam").text, "done"))
     assert page.labels(id) == {ANNA: ("ham", "move")}
@@ -226,7 +231,7 @@ def test_a_message_whose_text_has_expired_says_so(page):
 def test_the_queue_has_doubt_first_one_of_each_campaign_and_nothing_labelled(page):
     sure = page.deliver([ham(100), spam(100)], ANNA)
     [labelled] = page.deliver([newsletter(1)], ANNA)
-    page.teach(labelled, Label.HAM, ANNA, Source.FOLDER)
+    page.add_labels(labelled, Label.HAM, ANNA, Source.FOLDER)
     campaign = page.deliver(pitches(9), ANNA)
     queue = page.visitor(ANNA).listed("/queue")
     assert queue[0] in campaign and sorted(queue[1:]) == sorted(sure)
@@ -236,7 +241,7 @@ def test_a_campaign_is_previewed_labelled_whole_and_undone(page, monkeypatch):
     monkeypatch.setattr(mail_pages, "PREVIEW", 4)
     others = page.deliver([ham(100), spam(100), newsletter(1), note("", "")], ANNA)
     ids = page.deliver(pitches(7), ANNA)
-    page.teach(ids[-1], Label.HAM, ANNA, Source.MOVE)
+    page.add_labels(ids[-1], Label.HAM, ANNA, Source.MOVE)
     anna = page.visitor(ANNA)
     assert anna.listed("/campaigns") == [ids[-1]]
     assert "No campaign" in anna.read(f"/campaigns/{others[0]}")
@@ -254,8 +259,8 @@ def test_other_costs_show_what_would_have_been_tagged_and_missed(page):
     for score, verdict in ((-5, "ham"), (1, "unsure"), (3, "spam"), (4, "spam"), (9, "spam")):
         [ids[score]] = page.deliver([note(score)], ANNA, log_odds=score, verdict=verdict)
     page.deliver([note("In shadow")], ANNA, log_odds=3, verdict="spam", rival="ham")
-    page.teach(ids[1], Label.SPAM, ANNA, Source.MOVE)
-    page.teach(ids[3], Label.HAM, ANNA, Source.MOVE)
+    page.add_labels(ids[1], Label.SPAM, ANNA, Source.MOVE)
+    page.add_labels(ids[3], Label.HAM, ANNA, Source.MOVE)
     anna = page.visitor(ANNA)
     assert (
         "Of 5 messages Present Tried Tagged 3 1 Good mail tagged 1 0 Spam missed 1 2 "

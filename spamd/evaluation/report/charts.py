@@ -13,7 +13,6 @@ from spamd.evaluation.report.markup import tag
 from spamd.evaluation.report.plot import Axis, Plot, decades, percent, round_ticks
 from spamd.evaluation.trial import Trial
 from spamd.evaluation.tuning import Tuning
-from spamd.model.verdict import tag_threshold
 
 _BINS = 40
 _STRETCHES = 8
@@ -41,7 +40,7 @@ def _roc(results: Results, tuning: Tuning, marks: dict[str, Costs]) -> Element:
     tagged, missed = measures.errors_at(results, measures.every_threshold(results))
     plot.line(tagged / tuning.ham, missed / tuning.spam, "curve")
     for kind, costs in marks.items():
-        [ham], [spam] = measures.errors_at(results, np.array([tag_threshold(costs)]))
+        [ham], [spam] = measures.errors_at(results, np.array([costs.tag_threshold]))
         hint = f"{ham:,.0f} good messages tagged, {spam:,.0f} spam missed"
         plot.dot(ham / tuning.ham, spam / tuning.spam, kind, hint)
     area = measures.one_minus_roca(results.is_spam, results.log_odds)
@@ -79,7 +78,10 @@ def _cost(results: Results, tuning: Tuning, marks: dict[str, Costs]) -> Element:
 
 def _histogram(results: Results, marks: dict[str, Costs]) -> Element:
     title = "Scores"
-    shown = [*np.quantile(results.log_odds, (0.005, 0.995)), *map(tag_threshold, marks.values())]
+    shown = [
+        *np.quantile(results.log_odds, (0.005, 0.995)),
+        *(one.tag_threshold for one in marks.values()),
+    ]
     ticks = round_ticks(min(shown), max(shown))
     edges = np.linspace(ticks[0], ticks[-1], _BINS + 1)
     scores = results.log_odds.clip(ticks[0], ticks[-1])
@@ -95,7 +97,7 @@ def _histogram(results: Results, marks: dict[str, Costs]) -> Element:
             if count:
                 plot.bar(left, right, count, kind, f"{count:,} {kind}, {left:.1f} to {right:.1f}")
     for kind, costs in marks.items():
-        plot.rule(tag_threshold(costs), kind)
+        plot.rule(costs.tag_threshold, kind)
     words = "Mail to the right of a line is tagged. The end bars hold all that lies beyond them."
     return _figure(title, plot, {"ham": "Good mail", "spam": "Spam"} | _keys(marks), words)
 

@@ -9,7 +9,8 @@ from spamd.evaluation.report.charts import charts
 from spamd.evaluation.report.markup import tag
 from spamd.evaluation.trial import Mistake, Trial
 from spamd.evaluation.tuning import Tuning
-from spamd.filter import Clue, Label
+from spamd.model.evidence import Clue
+from spamd.model.labels import Label
 
 _TITLE = "pyspamd tuning report"
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"

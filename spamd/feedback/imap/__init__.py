@@ -1,1 +1,1 @@
-"""Learning from IMAP folders. `rules` and `clues` need no connection; `visit` joins the rest."""
+"""Learning from IMAP folders. `rules` and `clues` need no connection; `sync` joins the rest."""

@@ -5,18 +5,20 @@ from itertools import islice
 
 from msgspec import Struct
 
+from spamd.decision import Reason, Verdict
 from spamd.feedback.imap.reading import BODY, Reader, Wanted, count_failure
 from spamd.feedback.imap.report import Entry, Report
-from spamd.filter import Envelope, Filter, Judgement, Label
-from spamd.model.verdict import Verdict
-from spamd.store.mailboxes import Mailbox, Mark, Notes, Trail
+from spamd.model.labels import Label
+from spamd.pipeline import Pipeline
+from spamd.store.tables.imap_state import ImapState, Mailbox, Mark, TrackedMessage
+from spamd.types import Envelope, FilterResult
 
 _MOVED_AT_ONCE = 100
 
 
 class _Spam(Struct):
-    trail: Trail
-    judgement: Judgement
+    tracked: TrackedMessage
+    result: FilterResult
     entry: Entry
 
 
@@ -27,25 +29,21 @@ def new_mail(mailbox: Mailbox) -> Wanted:
         return []
     touched = inbox.answered | inbox.starred
     return [
-        (key, trail)
+        (key, tracked)
         for uid, key in inbox.copies.items()
-        if not ((trail := mailbox.trails[key]).screened or uid in touched)
-        and trail.side is Label.HAM
-        and not trail.identity
+        if not ((tracked := mailbox.tracked_messages[key]).screened or uid in touched)
+        and tracked.side is Label.HAM
+        and not tracked.identity
     ]
 
 
 class Filer(Struct):
-    door: Filter
+    pipeline: Pipeline
     reader: Reader
-    notes: Notes
+    notes: ImapState
     user: str
     junk: str
     report: Report
-
-    @property
-    def _envelope(self) -> Envelope:
-        return Envelope(recipients=(self.user,))
 
     def file(self, new: Wanted, dry_run: bool) -> Iterator[Entry]:
         """Each message, once it is in Junk."""
@@ -54,41 +52,44 @@ class Filer(Struct):
             if not dry_run:
                 self._move(batch)
             for spam in batch:
-                spam.trail.owed = False
+                spam.tracked.owed = False
                 self.report.moved += 1
                 yield spam.entry
         self.notes.save()
 
     def _find_spam(self, new: Wanted, dry_run: bool) -> Iterator[_Spam]:
-        for trail, folder, uid, message in self.reader.read(new, BODY, ["INBOX"]):
-            judgement = self.door.judge(self._envelope, message)
-            ruling = judgement.ruling
-            if ruling.unscored or not judgement.known:
-                self.report.unscored = ruling.unscored
-                if ruling.unscored not in ("deadline", "error"):
+        for tracked, folder, uid, message in self.reader.read(new, BODY, ["INBOX"]):
+            result = self.pipeline.decide(Envelope(recipients=(self.user,), rescore=True), message)
+            decision = result.decision
+            if decision.reason == Reason.SEALED:  # a notice of our own
+                tracked.screened = True
+                continue
+            if decision.unscored or not result.message:
+                self.report.unscored = decision.unscored
+                if decision.unscored not in ("deadline", "error"):
                     return  # the rest would fare no better
-                count_failure(trail)
+                count_failure(tracked)
                 continue
             self.report.scored += 1
-            trail.screened = True
-            if ruling.verdict.is_spam:
+            tracked.screened = True
+            if decision.tagged:
                 entry = Entry(
-                    "move", f"{ruling.probability:.4f}", folder, uid, judgement.known.excerpt
+                    "move", f"{decision.probability:.4f}", folder, uid, result.message.excerpt
                 )
-                yield _Spam(trail, judgement, entry)
+                yield _Spam(tracked, result, entry)
                 continue
-            trail.filed = False
-            if trail.mark is Mark.NONE:  # as the proxy would have written in its header
-                trail.mark = Mark.CLEAN if ruling.verdict is Verdict.HAM else Mark.UNSURE
+            tracked.filed = False
+            if tracked.mark is Mark.NONE:  # as the proxy would have written in its header
+                tracked.mark = Mark.CLEAN if decision.verdict is Verdict.HAM else Mark.UNSURE
             if not dry_run:
-                self.door.record(self._envelope, judgement, "delivered")
+                self.pipeline.record(result, "delivered")
 
     def _move(self, batch: list[_Spam]) -> None:
         # Noted first, so that our own move can never be taken for the user's.
         for spam in batch:
-            spam.trail.filed, spam.trail.screened = True, False
+            spam.tracked.filed, spam.tracked.screened = True, False
         self.notes.save()
         self.reader.session.move([spam.entry.uid for spam in batch], self.junk)
         for spam in batch:
-            spam.trail.screened = True
-            self.door.record(self._envelope, spam.judgement, "moved")
+            spam.tracked.screened = True
+            self.pipeline.record(spam.result, "moved")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from spamd.errors import NoInputError
-from spamd.store.mailboxes import Role
+from spamd.store.tables.imap_state import Role
 
 
 class Listed(Struct):

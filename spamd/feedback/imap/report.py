@@ -4,9 +4,10 @@ from collections import Counter
 
 from msgspec import Struct, field
 
-from spamd.filter import Label, Outcome, Source
 from spamd.mail.excerpt import Excerpt
-from spamd.store.mailboxes import Role
+from spamd.model.labels import Label, Source
+from spamd.store.records import LabelOutcome
+from spamd.store.tables.imap_state import Role
 
 
 class Entry(Struct):
@@ -22,7 +23,7 @@ class Entry(Struct):
 class Report(Struct):
     folders: dict[str, Role] = {}
     taught: Counter[tuple[Label | None, Source]] = field(default_factory=Counter)
-    outcomes: Counter[Outcome] = field(default_factory=Counter)
+    outcomes: Counter[LabelOutcome] = field(default_factory=Counter)
     waiting: int = 0  # in the Inbox, and too new to count
     sent: int = 0  # messages that told whom the user writes to
     sent_folders: list[str] = []

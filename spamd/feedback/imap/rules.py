@@ -11,8 +11,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from spamd.store.mailboxes import Folder, Mailbox, Mark, Role, Trail
-from spamd.store.records import Label, Source
+from spamd.model.labels import Label, Source
+from spamd.store.tables.imap_state import Folder, Mailbox, Mark, Role, TrackedMessage
 
 DAY = 86_400
 _SOON = 14 * DAY  # after it was counted as ham, within which deleting a message withdraws that
@@ -40,21 +40,23 @@ class _Copy(Struct, gc=False):
 def follow(mailbox: Mailbox, folders: dict[str, Folder], now: float, keep_days: float) -> None:
     """Take in a new look, each of whose copies has a trail. Changed labels are marked `owed`."""
     _forget_sides_in_lost_folders(mailbox, folders)
-    look = _Look(mailbox, folders, now, keep_days * DAY)
-    for key, trail in list(mailbox.trails.items()):
-        copies = look.copies.get(key, [])
-        look.follow(trail, copies)
-        trail.gone = 0 if copies else trail.gone or now
-        if trail.gone and now - trail.gone > _REMEMBERED:
-            del mailbox.trails[key]
-    mailbox.folders, mailbox.visit.looked = folders, now
-    mailbox.visit.in_transit = look.in_transit
+    scan = _Scan(mailbox, folders, now, keep_days * DAY)
+    for key, tracked in list(mailbox.tracked_messages.items()):
+        copies = scan.copies.get(key, [])
+        scan.follow(tracked, copies)
+        tracked.gone = 0 if copies else tracked.gone or now
+        if tracked.gone and now - tracked.gone > _REMEMBERED:
+            del mailbox.tracked_messages[key]
+    mailbox.folders, mailbox.sync.scanned = folders, now
+    mailbox.sync.in_transit = scan.in_transit
 
 
-def owed(mailbox: Mailbox) -> list[tuple[bytes, Trail]]:
+def owed(mailbox: Mailbox) -> list[tuple[bytes, TrackedMessage]]:
     """What the filter has yet to be told, in order of arrival. A label needs the message."""
-    trails = [(k, t) for k, t in mailbox.trails.items() if t.owed and not (t.label and t.gone)]
-    return sorted(trails, key=lambda entry: entry[1].arrived)
+    tracked_messages = [
+        (k, t) for k, t in mailbox.tracked_messages.items() if t.owed and not (t.label and t.gone)
+    ]
+    return sorted(tracked_messages, key=lambda entry: entry[1].arrived)
 
 
 def _forget_sides_in_lost_folders(mailbox: Mailbox, folders: dict[str, Folder]) -> None:
@@ -69,15 +71,15 @@ def _forget_sides_in_lost_folders(mailbox: Mailbox, folders: dict[str, Folder]) 
         ):
             for key in old.copies.values():
                 if _SIDES[old.role]:
-                    mailbox.trails[key].side = None
+                    mailbox.tracked_messages[key].side = None
 
 
-class _Look:
+class _Scan:
     def __init__(self, box: Mailbox, folders: dict[str, Folder], now: float, keep: float) -> None:
-        self._now, self._keep, self._looked = now, keep, box.visit.looked
+        self._now, self._keep, self._looked = now, keep, box.sync.scanned
         self.copies: defaultdict[bytes, list[_Copy]] = defaultdict(list)
         gaps = dict.fromkeys((*Label, None), 0)
-        strangers: list[tuple[Role, Trail]] = []  # new to us, and new to their folder
+        strangers: list[tuple[Role, TrackedMessage]] = []  # new to us, and new to their folder
         tagged = dict.fromkeys(Role, 0)
         for name, folder in folders.items():
             old = box.folders.get(name)
@@ -88,22 +90,22 @@ class _Look:
             gaps[_SIDES[folder.role]] += folder.next_uid - max(old.next_uid, folder.floor)
             last_read = max(folder.copies.keys() - folder.unread, default=0)
             for uid, key in folder.copies.items():
-                fresh, trail = uid >= old.next_uid, box.trails[key]
+                fresh, tracked = uid >= old.next_uid, box.tracked_messages[key]
                 new = uid not in old.copies and key not in renumbered
                 self.copies[key].append(_Copy(folder, uid, new, fresh, uid <= last_read))
-                if trail.mark is Mark.SPAM and trail.source is not Source.MOVE:
+                if tracked.mark is Mark.SPAM and tracked.source is not Source.MOVE:
                     tagged[folder.role] += 1
                 if fresh:
                     gaps[_SIDES[folder.role]] -= 1
-                    if not trail.side:
-                        strangers.append((folder.role, trail))
+                    if not tracked.side:
+                        strangers.append((folder.role, tracked))
 
         def count(roles: Iterable[Role], *, spam: bool) -> int:
             return sum(r in roles and (t.mark is Mark.SPAM) == spam for r, t in strangers)
 
         # Folders are read one by one, so a look can see the gap before it sees the message.
         self.in_transit = max(0, gaps[Label.SPAM] - sum(r is not Role.JUNK for r, _ in strangers))
-        gaps[Label.SPAM] += box.visit.in_transit
+        gaps[Label.SPAM] += box.sync.in_transit
         left_junk = gaps[Label.SPAM] - count([Role.TRASH], spam=True)
         left_good = gaps[Label.HAM] - count([Role.TRASH], spam=False)
         # Where tagged mail is not filed in Junk, finding it in the Inbox says nothing.
@@ -115,104 +117,111 @@ class _Look:
         self._untagged_were_moved = count([Role.JUNK], spam=False) <= left_good
         self._some_left_good = left_good > 0
 
-    def follow(self, trail: Trail, copies: list[_Copy]) -> None:
+    def follow(self, tracked: TrackedMessage, copies: list[_Copy]) -> None:
         junk = [copy for copy in copies if copy.folder.role is Role.JUNK]
         good = [copy for copy in copies if _SIDES[copy.folder.role] is Label.HAM]
-        if trail.side is Label.SPAM:
+        if tracked.side is Label.SPAM:
             if _went(junk, good):
-                self._rescued(trail)
-        elif trail.side is Label.HAM:
+                self._rescued(tracked)
+        elif tracked.side is Label.HAM:
             if _went(good, junk):
-                self._junked(trail, junk[0])
-            elif trail.filed and any(copy.fresh for copy in good):
-                self._rescued(trail)  # before we saw it reach Junk
+                self._junked(tracked, junk[0])
+            elif tracked.filed and any(copy.fresh for copy in good):
+                self._rescued(tracked)  # before we saw it reach Junk
         elif junk and not good:
-            self._found_in_junk(trail, junk[0])
+            self._found_in_junk(tracked, junk[0])
         elif good and not junk:
-            self._found_in_good(trail, good[0])
-        if trail.side is Label.HAM:
-            self._weigh_keeping(trail, good)
+            self._found_in_good(tracked, good[0])
+        if tracked.side is Label.HAM:
+            self._weigh_keeping(tracked, good)
         elif copies:
-            trail.screened = True
+            tracked.screened = True
 
-    def _rescued(self, trail: Trail) -> None:
-        trail.side, trail.screened, trail.filed = Label.HAM, True, False
-        self._decide(trail, Label.HAM, Source.MOVE)
+    def _rescued(self, tracked: TrackedMessage) -> None:
+        tracked.side, tracked.screened, tracked.filed = Label.HAM, True, False
+        self._decide(tracked, Label.HAM, Source.MOVE)
 
-    def _junked(self, trail: Trail, copy: _Copy) -> None:
+    def _junked(self, tracked: TrackedMessage, copy: _Copy) -> None:
         # Mail programs have rules that move tagged mail before anyone has seen it.
-        by_rule = trail.mark is Mark.SPAM and not trail.label and copy.uid in copy.folder.unread
-        self._decide(trail, Label.SPAM, Source.FILTER if trail.filed or by_rule else Source.MOVE)
-        trail.side, trail.filed = Label.SPAM, False
+        by_rule = tracked.mark is Mark.SPAM and not tracked.label and copy.uid in copy.folder.unread
+        self._decide(
+            tracked, Label.SPAM, Source.FILTER if tracked.filed or by_rule else Source.MOVE
+        )
+        tracked.side, tracked.filed = Label.SPAM, False
 
-    def _found_in_junk(self, trail: Trail, copy: _Copy) -> None:
-        trail.side = Label.SPAM
-        if trail.label is Label.SPAM:
+    def _found_in_junk(self, tracked: TrackedMessage, copy: _Copy) -> None:
+        tracked.side = Label.SPAM
+        if tracked.label is Label.SPAM:
             return
-        if trail.mark is Mark.SPAM:
+        if tracked.mark is Mark.SPAM:
             source = Source.FILTER
         elif not copy.fresh:
             marked = {Mark.CLEAN: Source.MOVE, Mark.DISPUTED: Source.FILTER}
-            source = marked.get(trail.mark, Source.FOLDER)
-        elif self._untagged_were_moved or self._before_last_look(trail.arrived):
+            source = marked.get(tracked.mark, Source.FOLDER)
+        elif self._untagged_were_moved or self._before_last_look(tracked.arrived):
             source = Source.MOVE
-        elif trail.mark is Mark.DISPUTED:
+        elif tracked.mark is Mark.DISPUTED:
             source = Source.FILTER
-        elif self._before_last_look(trail.delivered):
+        elif self._before_last_look(tracked.delivered):
             source = Source.FOLDER  # not delivered here, but brought from another account
-        elif self._some_left_good and trail.mark is not Mark.NONE:
+        elif self._some_left_good and tracked.mark is not Mark.NONE:
             source = Source.FOLDER
         else:
             source = Source.FILTER  # delivered straight to Junk, by one that leaves no mark
-        self._decide(trail, Label.SPAM, source)
+        self._decide(tracked, Label.SPAM, source)
 
-    def _found_in_good(self, trail: Trail, copy: _Copy) -> None:
-        trail.side = Label.HAM
-        if copy.fresh and trail.mark is Mark.SPAM and self._strays_were_rescued:
-            self._rescued(trail)
+    def _found_in_good(self, tracked: TrackedMessage, copy: _Copy) -> None:
+        tracked.side = Label.HAM
+        if copy.fresh and tracked.mark is Mark.SPAM and self._strays_were_rescued:
+            self._rescued(tracked)
         elif copy.fresh:
             # imap-filter may touch only what has surely not been in Junk.
-            trail.screened |= self._some_left_junk or self._before_last_look(trail.arrived)
+            tracked.screened |= self._some_left_junk or self._before_last_look(tracked.arrived)
         else:
-            trail.screened |= copy.uid not in copy.folder.unread or self._has_stayed(trail)
-            trail.screened |= trail.mark is Mark.SPAM and self._tags_go_to_junk
+            tracked.screened |= copy.uid not in copy.folder.unread or self._has_stayed(tracked)
+            tracked.screened |= tracked.mark is Mark.SPAM and self._tags_go_to_junk
 
-    def _weigh_keeping(self, trail: Trail, good: list[_Copy]) -> None:
-        if trail.source is Source.MOVE or trail.label is Label.SPAM or trail.own:
+    def _weigh_keeping(self, tracked: TrackedMessage, good: list[_Copy]) -> None:
+        if tracked.source is Source.MOVE or tracked.label is Label.SPAM or tracked.own:
             return
         if not good or any(copy.uid in copy.folder.called_junk for copy in good):
-            soon = self._now - trail.decided < _SOON and self._now - trail.arrived < _OLD
-            if trail.label and (good or soon or not trail.identity):
-                self._decide(trail, None, trail.source)
-        elif not (trail.label or trail.filed):
+            soon = self._now - tracked.decided < _SOON and self._now - tracked.arrived < _OLD
+            if tracked.label and (good or soon or not tracked.identity):
+                self._decide(tracked, None, tracked.source)
+        elif not (tracked.label or tracked.filed):
             roles = {copy.folder.role for copy in good}
-            trail.counts |= roles != {Role.OTHER}
+            tracked.counts |= roles != {Role.OTHER}
             if Role.ARCHIVE in roles:
-                self._decide(trail, Label.HAM, Source.FOLDER)
-            elif trail.counts and any(self._is_kept(trail, copy) for copy in good):
-                self._decide(trail, Label.HAM, Source.KEPT)
+                self._decide(tracked, Label.HAM, Source.FOLDER)
+            elif tracked.counts and any(self._is_kept(tracked, copy) for copy in good):
+                self._decide(tracked, Label.HAM, Source.KEPT)
 
-    def _is_kept(self, trail: Trail, copy: _Copy) -> bool:
+    def _is_kept(self, tracked: TrackedMessage, copy: _Copy) -> bool:
         if copy.uid in copy.folder.answered:
             return True
-        if not self._has_stayed(trail):
+        if not self._has_stayed(tracked):
             return False
-        if trail.mark is Mark.SPAM and not self._tags_go_to_junk:
+        if tracked.mark is Mark.SPAM and not self._tags_go_to_junk:
             return False
-        if trail.mark is Mark.CLEAN:
+        if tracked.mark is Mark.CLEAN:
             return copy.passed  # in a mailbox that nobody opens, it is only our own verdict
         # Leaving a doubtful message unopened is no vote for it.
-        return trail.mark is Mark.NONE or copy.uid not in copy.folder.unread
+        return tracked.mark is Mark.NONE or copy.uid not in copy.folder.unread
 
-    def _has_stayed(self, trail: Trail) -> bool:
-        return not self._keep or self._now - trail.arrived >= self._keep
+    def _has_stayed(self, tracked: TrackedMessage) -> bool:
+        return not self._keep or self._now - tracked.arrived >= self._keep
 
     def _before_last_look(self, time: float) -> bool:
         return time < self._looked - _CLOCK_SLACK
 
-    def _decide(self, trail: Trail, label: Label | None, source: Source) -> None:
-        trail.label, trail.source, trail.decided, trail.failures = label, source, self._now, 0
-        trail.owed = bool(label or trail.identity)
+    def _decide(self, tracked: TrackedMessage, label: Label | None, source: Source) -> None:
+        tracked.label, tracked.source, tracked.decided, tracked.failures = (
+            label,
+            source,
+            self._now,
+            0,
+        )
+        tracked.owed = bool(label or tracked.identity)
 
 
 def _went(here: list[_Copy], there: list[_Copy]) -> bool:

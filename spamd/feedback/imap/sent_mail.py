@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from spamd.feedback.imap.look import HEADER, Progress, text_of
+from spamd.feedback.imap.scan import HEADER, Progress, text_of
 from spamd.feedback.imap.session import Session
 
 _NEWEST = 20_000  # of a folder

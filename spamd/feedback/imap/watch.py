@@ -21,8 +21,8 @@ _FIRST_RETRY_SECONDS = 2
 _LAST_RETRY_SECONDS = 900  # a provider locks an account that is tried too often
 
 
-def watch(logins: Sequence[Login], visit: Callable[[Login], list[str] | None]) -> NoReturn:
-    """`visit` gives the folders worth listening to, or None if it failed."""
+def watch(logins: Sequence[Login], sync: Callable[[Login], list[str] | None]) -> NoReturn:
+    """`sync` gives the folders worth listening to, or None if it failed."""
     changed: SimpleQueue[int] = SimpleQueue()
     listeners: dict[tuple[int, str], threading.Thread] = {}
     due = dict.fromkeys(range(len(logins)), 0.0)
@@ -34,7 +34,7 @@ def watch(logins: Sequence[Login], visit: Callable[[Login], list[str] | None]) -
             if not retries[rang]:
                 due[rang] = min(due[rang], time.monotonic() + _SETTLE_SECONDS)
             continue
-        folders = visit(logins[index])
+        folders = sync(logins[index])
         if folders is None:
             retries[index] = min(retries[index] * 2 or _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS)
         else:

@@ -1,0 +1,77 @@
+"""Messages that each strain one part of the reader, at any size. All begin as plain spam."""
+
+import base64
+
+from testkit.letters import spam
+
+_HEADERS, _, _TEXT = spam().partition(b"\r\n\r\n")
+_HTML = b"Content-Type: text/html\r\n"
+
+
+def _message(headers=b"", body=b""):
+    return b"%s\r\n%s\r\n%s%s\r\n" % (_HEADERS, headers, _TEXT, body)
+
+
+def _repeat(unit, size):
+    return unit * (size // len(unit))
+
+
+def _numbered(unit, size):
+    """Each # in the unit becomes its number."""
+    count = size // len(unit.replace(b"#", b"000000"))
+    return b"".join(unit.replace(b"#", b"%06d" % number) for number in range(count))
+
+
+def _multipart(rest):
+    top = b"Content-Type: multipart/mixed; boundary=b\r\n\r\n--b\r\n\r\n"
+    return b"%s\r\n%s%s%s\r\n--b--\r\n" % (_HEADERS, top, _TEXT, rest)
+
+
+def _header(name, unit):
+    return lambda size: _message(b"%s%s\r\n" % (name, _repeat(unit, size)))
+
+
+def _text(unit, headers=b"", start=b""):
+    return lambda size: _message(headers, start + _numbered(unit, size))
+
+
+def _run_of(unit, headers=b"", start=b""):
+    return lambda size: _message(headers, start + _repeat(unit, size))
+
+
+SHAPES = {
+    "words": _text(b"casino# bonus prize\r\n"),
+    "one line": _run_of(b"a"),
+    "empty lines": _run_of(b"\r\n"),
+    "dots": _run_of(b".\r\n"),
+    "bare CRs": _run_of(b"a\r"),
+    "links": _text(b"http://#.example/ "),
+    "invisible letters": _run_of("a\u200b\u0301".encode()),
+    "soft breaks": _run_of(b"=41=\r\n", b"Content-Transfer-Encoding: quoted-printable\r\n"),
+    "attachment": lambda size: _multipart(
+        b"--b\r\nContent-Type: application/zip\r\nContent-Transfer-Encoding: base64\r\n\r\n"
+        + _repeat(base64.b64encode(bytes(range(57))) + b"\r\n", size)
+    ),
+    "headers": lambda size: _message(_numbered(b"X-#: a\r\n", size)),
+    "relays": lambda size: _message(_numbered(b"Received: from a ([10.0.0.1]) by #\r\n", size)),
+    "forgeries": lambda size: _message(_repeat(b"X-Spam-Flag: NO\r\n", size)),
+    "long header": _header(b"X-Long: ", b"a"),
+    "folded header": _header(b"X-Long: a", b"\r\n a"),
+    "encoded words": _header(b"Reply-To: ", b"=?utf-8?q?a?= =?"),
+    "address comments": _header(b"Cc: ", b"(a:"),
+    "parameters": _header(b'Content-Type: text/plain; a="', b";"),
+    "parts": lambda size: _multipart(_repeat(b"--b\r\n\r\nbonus\r\n", size)),
+    "nested parts": lambda size: _multipart(
+        b"--b\r\n" + _numbered(b"Content-Type: multipart/mixed; boundary=#\r\n\r\n--#\r\n", size)
+    ),
+    "nested messages": lambda size: _multipart(
+        b"--b\r\n" + _repeat(b"Content-Type: message/rfc822\r\n\r\n", size)
+    ),
+    "nested tags": _run_of(b"<div>", _HTML),
+    "open tags": _run_of(b"<a ", _HTML),
+    "open comments": _run_of(b"<!--", _HTML),
+    "attributes": _text(b"a#=b ", _HTML, b"<p "),
+    "styles": _text(b"<p style='color:rgb(#,1,1)'>", _HTML),
+    "style rules": _text(b".a#{color:red}", _HTML, b"<style>"),
+    "entities": _run_of(b"&#x41;&amp", _HTML),
+}

@@ -1,0 +1,1 @@
+"""Who really sent a message: relays, SPF, DKIM, DMARC and DNS lists."""

@@ -1,0 +1,46 @@
+"""DNS lists (RFC 5782) of client addresses and of link domains."""
+
+from typing import Any, NamedTuple
+
+from spamd.auth.networks import parse_ip
+from spamd.auth.resolver import wire_name
+from spamd.config import Senders
+from spamd.mail.excerpt import Excerpt
+from spamd.mail.links import link_domains
+
+_LONGEST_PUBLIC_LABEL = 19  # a longer one is a subscriber's key, which `explain` must not show
+
+
+class Question(NamedTuple):
+    name: str
+    signal: str  # that a listing gives
+    zone: str
+
+    def listings(self, records: list[Any]) -> list[str]:
+        """Each code is evidence of its own: lists of good senders answer in the same way."""
+        codes = sorted(record.address for record in records)
+        if not codes or not all(map(_is_listing, codes)):
+            return []
+        zone = ".".join([x for x in self.zone.split(".") if len(x) <= _LONGEST_PUBLIC_LABEL])
+        listed = f"{self.signal}:{zone}"
+        return [listed, *[f"{listed}={code}" for code in codes[:4]]]
+
+
+def questions_about(excerpt: Excerpt, client: str, senders: Senders) -> list[Question]:
+    questions = []
+    if senders.client_lists and (address := parse_ip(client)):
+        backwards = address.reverse_pointer.rsplit(".", 2)[0]
+        for zone in senders.client_lists:
+            questions.append(Question(f"{backwards}.{zone}", "client-listed", zone))
+    for domain in link_domains(excerpt) if senders.link_lists else ():
+        if not domain[-1].isdigit():  # lists of domains answer an address with an error
+            for zone in senders.link_lists:
+                questions.append(Question(f"{wire_name(domain)}.{zone}", "link-listed", zone))
+    return questions
+
+
+def _is_listing(code: str) -> bool:
+    """Lists refuse a resolver with 127.0.0.1, 127.x.x.255 or 127.255.x.x. An address outside
+    127/8 is a lapsed zone's wildcard, or a provider's search page."""
+    refusal = code == "127.0.0.1" or code.startswith("127.255.") or code.endswith(".255")
+    return code.startswith("127.") and not refusal

@@ -1,0 +1,78 @@
+"""What a domain publishes about its mail: SPF (RFC 7208) and DMARC (RFC 7489)."""
+
+import re
+from typing import Any
+
+import spf
+
+from spamd.auth.networks import BorderHop
+from spamd.auth.resolver import NoAnswerError, Resolver, wire_name
+from spamd.mail.domains import domain_of, host_of
+from spamd.mail.facts import AuthResult
+
+UNANSWERED: set[str] = set()  # in the place of a DMARC policy that could not be fetched
+
+_REWRITTEN = re.compile(r"srs[01][=+-](?:[^=]*+=){2,5}?([^=]+\.[^=]+)=(.+)@[^@]+", re.IGNORECASE)
+_DMARC_RECORD = re.compile(rb"v\s*=\s*DMARC1\s*(?:;|$)")
+_STRICT = re.compile(rb";\s*a(dkim|spf)\s*=\s*s\b")
+
+
+def check_spf(border: BorderHop, sender: str, resolver: Resolver, deadline: float) -> AuthResult:
+    # Our own relay may have put its domain in the place of the one that the true client gave.
+    if border.depth > 0 and (original := _REWRITTEN.fullmatch(sender)):
+        sender = f"{original[2]}@{original[1]}"
+    domain = wire_name(host_of(sender if "@" in sender else border.helo))
+    query = _Query(border.address, f"{sender.rpartition('@')[0]}@{domain}", border.helo)
+    query.resolver, query.deadline = resolver, deadline
+    return AuthResult("spf", query.check()[0], domain)
+
+
+def strict_methods(host: str, resolver: Resolver, deadline: float) -> set[str] | None:
+    """Those whose domain DMARC wants to equal the From domain; None if there is no policy."""
+    for domain in dict.fromkeys((host, domain_of(host))):
+        texts = resolver.texts(f"_dmarc.{wire_name(domain)}", deadline)
+        if records := [text for text in texts if _DMARC_RECORD.match(text)]:
+            if len(records) > 1:
+                return None
+            return {method.decode() for method in _STRICT.findall(records[0].lower())}
+    return None
+
+
+def check_dmarc(host: str, strict: set[str] | None, checks: list[AuthResult]) -> AuthResult:
+    if strict is None or strict is UNANSWERED:
+        return AuthResult("dmarc", "none" if strict is None else "temperror", host)
+    aligned = {
+        check.result
+        for check in checks
+        if check.method != "arc"
+        and domain_of(check.domain) == domain_of(host)
+        and (check.method not in strict or host_of(check.domain) == host)
+    }
+    return AuthResult(
+        "dmarc", next((one for one in ("pass", "temperror") if one in aligned), "fail"), host
+    )
+
+
+class _Query(spf.query):  # type: ignore[misc]
+    """pyspf, with our cache and deadline in the place of its own look-ups."""
+
+    resolver: Resolver
+    deadline: float
+
+    def dns(self, name: str, qtype: str, _: object = None, ignore_void: bool = False) -> list[Any]:
+        try:
+            records = self.resolver.ask(str(name).lower().rstrip("."), qtype, self.deadline)
+        except NoAnswerError as error:
+            raise spf.TempError(str(error)) from error
+        if not records and not ignore_void:
+            self.void_lookups += 1
+            if self.void_lookups > spf.MAX_VOID_LOOKUPS:
+                raise spf.PermError("too many names that do not exist")
+        match qtype:
+            case "A" | "AAAA":
+                return [record.address for record in records]
+            case "MX":
+                return [(record.preference, record.exchange.to_text()) for record in records]
+            case "PTR":
+                return [record.target.to_text(True) for record in records]
+        return [record.strings for record in records]

@@ -1,0 +1,1 @@
+"""The processes of `pyspamd serve`, with their sockets, log and metrics."""

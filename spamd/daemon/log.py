@@ -1,0 +1,103 @@
+"""The daemon's log: standard error, and one line for each message."""
+
+import json
+import logging
+import os
+import re
+from datetime import UTC, datetime
+
+from spamd.daemon.metrics import count_message
+from spamd.decision import Reason
+from spamd.delivery.replies import Reply
+from spamd.types import Envelope, FilterResult
+
+_BARE = re.compile(r"[!#-<>-\[\]-~]+")  # no space, quote, "=" or backslash
+_VALUE_LIMIT = 1000
+_NUMBERS = {"probability": float, "size": int, "ms": float}
+
+log = logging.getLogger("spamd")
+
+
+class _Fields(dict[str, object]):
+    """A line of names and values, which stay apart in JSON."""
+
+    def __str__(self) -> str:
+        return " ".join([f"{name}={_quoted(value)}" for name, value in self.items() if value])
+
+
+class _JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line: dict[str, object] = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat("T", "milliseconds"),
+            "level": record.levelname.lower(),
+            "pid": record.process,
+        }
+        if isinstance(record.msg, _Fields):
+            line["message"] = "mail"
+            for name, value in record.msg.items():
+                if value:
+                    line[name] = _NUMBERS.get(name, str)(_bounded(value))
+        else:
+            line["message"] = record.getMessage()
+        if record.exc_info:
+            line["traceback"] = self.formatException(record.exc_info)
+        return _json(line)
+
+
+def start_logging(form: str = "text") -> None:
+    # The journal stamps each line itself.
+    stamp = "" if "JOURNAL_STREAM" in os.environ else "%(asctime)s "
+    logging.basicConfig(format=f"{stamp}%(message)s", datefmt="%Y-%m-%dT%H:%M:%S%z", force=True)
+    if form == "json":
+        logging.root.handlers[0].setFormatter(_JsonFormatter())
+    logging.captureWarnings(True)
+    log.setLevel(logging.INFO)
+    logging.getLogger("mail.log").setLevel(logging.ERROR)  # aiosmtpd quotes clients unescaped
+
+
+def log_message(
+    envelope: Envelope,
+    result: FilterResult | None,
+    outcome: str,
+    answer: Reply | None = None,
+    size: int = 0,
+    seconds: float = 0.0,
+) -> None:
+    """Also counts it, so that the metrics and the log always agree."""
+    decision = result.decision if result else None
+    count_message(outcome, decision, size, seconds)
+    fields = {
+        "id": result.id if result else "",
+        "queue_id": envelope.queue_id,
+        "outcome": outcome,
+        "verdict": decision and decision.summary,
+        "action": decision and decision.action,
+        "reason": decision and decision.reason != Reason.SCORE and decision.reason,
+        "matched": decision and decision.matched,
+        "exemption": decision and decision.exemption,
+        "probability": f"{decision.probability:.4f}" if decision and not decision.unscored else "",
+        "client": envelope.client,
+        "from": envelope.sender or "<>",
+        "to": ",".join(envelope.recipients),
+        "size": size and str(size),
+        "ms": seconds and f"{1000 * seconds:.1f}",
+        "reply": answer and str(answer),
+        "cause": answer and answer.cause,
+    }
+    if log.isEnabledFor(logging.INFO):  # as log.info, less its search for the caller's line
+        log.handle(log.makeRecord(log.name, logging.INFO, "", 0, _Fields(fields), (), None))
+
+
+def _quoted(value: object) -> str:
+    """Text from mail cannot end the line, pose as a field or steer a terminal."""
+    text = _bounded(value)
+    return text if _BARE.fullmatch(text) else _json(text)
+
+
+def _bounded(value: object) -> str:
+    text = str(value)
+    return text[:_VALUE_LIMIT] + "..." if len(text) > _VALUE_LIMIT else text
+
+
+def _json(content: object) -> str:
+    return json.dumps(content).replace("\x7f", "\\u007f")

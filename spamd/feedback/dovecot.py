@@ -1,0 +1,130 @@
+"""Messages that users have moved, saved at once and learned when the move is over.
+
+Dovecot hands them over one by one while the user waits. They go into a folder that all workers
+share, so that a move and its undoing are learned in that order, and a restart loses neither.
+"""
+
+import asyncio
+import fcntl
+import logging
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import DecodeError, msgpack
+
+from spamd.config import Settings
+from spamd.errors import PyspamdError
+from spamd.model.labels import Label, Source
+from spamd.training.background import add_labels
+from spamd.types import LabelledMessage
+
+log = logging.getLogger(__name__)
+
+_QUIET_SECONDS = 0.2  # learning would slow a move that is still going on
+_PATIENCE_SECONDS = 30.0
+_RETRY_SECONDS = 10.0
+_AT_ONCE = 1000
+
+_decode = msgpack.Decoder(tuple[bytes, Label, bytes]).decode
+_moves: dict[Path, "Moves"] = {}
+
+
+def moves_for(settings: Settings) -> "Moves":
+    """This worker's, in its event loop. It starts with whatever an earlier daemon left."""
+    if settings.database not in _moves:
+        _moves[settings.database] = Moves(settings)
+    return _moves[settings.database]
+
+
+def erase_moves(settings: Settings, is_theirs: Callable[[str], bool]) -> None:
+    """Drop one user's messages that are not learned yet. Waits for those that are being learned."""
+    if not (folder := _folder_of(settings)).exists():
+        return
+    lock = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        for path in folder.iterdir():
+            with suppress(FileNotFoundError):  # a draft that has just been renamed
+                try:
+                    unwanted = is_theirs(_lesson(path).user)
+                except DecodeError:  # cut short by a crash, unless it is still being written
+                    unwanted = time.time() - path.stat().st_mtime > _PATIENCE_SECONDS
+                if unwanted:
+                    path.unlink()
+    finally:
+        os.close(lock)
+
+
+def _folder_of(settings: Settings) -> Path:
+    return Path(f"{settings.database}.moves")
+
+
+class Moves:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._folder = _folder_of(settings)
+        self._learning = asyncio.create_task(self._learn_all())
+
+    def add(self, message: bytes, label: Label, user: str) -> None:
+        """Raises OSError."""
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        draft = self._folder / f"{os.getpid()}.draft"
+        draft.touch(0o600)
+        draft.write_bytes(msgpack.encode((message, label, os.fsencode(user))))
+        draft.rename(self._folder / f"{time.time_ns():020}.move")
+        if self._learning.done():
+            self._learning = asyncio.create_task(self._learn_all())
+
+    async def _learn_all(self) -> None:
+        while True:
+            try:
+                if not any(self._folder.glob("*.move")):
+                    return
+                await self._wait_for_quiet()
+                await self._learn_oldest()
+            except (PyspamdError, OSError) as error:
+                log.warning("moved messages are not learned yet: %s", error)
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _wait_for_quiet(self) -> None:
+        give_up, seen = time.monotonic() + _PATIENCE_SECONDS, 0
+        while seen != (seen := self._folder.stat().st_mtime_ns) and time.monotonic() < give_up:
+            await asyncio.sleep(_QUIET_SECONDS)
+
+    async def _learn_oldest(self) -> None:
+        lock = os.open(self._folder, os.O_RDONLY)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return  # another worker is at it
+        else:
+            if paths := sorted(self._folder.glob("*.move"))[:_AT_ONCE]:
+                await self._learn(paths)
+        finally:
+            os.close(lock)
+
+    async def _learn(self, paths: list[Path]) -> None:
+        try:
+            outcomes = await add_labels(self._settings, map(_lesson, paths))
+        except (PyspamdError, OSError):
+            raise
+        except Exception as error:  # such as a file that a power cut emptied
+            if len(paths) > 1:
+                half = len(paths) // 2
+                await self._learn(paths[:half])
+                await self._learn(paths[half:])
+                return
+            log.error("a moved message cannot be learned, and is passed over: %r", error)
+        else:
+            counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
+            log.info("moved messages: %s", counts)
+        for path in paths:
+            path.unlink()
+
+
+def _lesson(path: Path) -> LabelledMessage:
+    message, label, user = _decode(path.read_bytes())
+    return LabelledMessage(message, label, os.fsdecode(user), Source.MOVE)

@@ -1,0 +1,360 @@
+"""HTML as a reader sees it, from one linear scan that builds no tree.
+
+Only the chain of open elements is kept. An element's style is worked out when text turns up
+inside it, which for most of a newsletter's tables is never.
+"""
+
+from __future__ import annotations
+
+import re
+
+import cython
+from cython import ssize_t
+from msgspec import Struct
+
+from spamd.mail.excerpt import Link
+from spamd.mail.html.anchors import Anchors
+from spamd.mail.html.styles import PLAIN, Look, Styles
+from spamd.mail.html.tags import strip_tags, unescape
+from spamd.mail.text import tidy
+
+MAX_TAGS = 12_000  # in a message; text after them is taken as visible
+MAX_MARKUP = 3000
+_TAGS_A_ROUND = 1500
+_MAX_TAG = cython.declare(ssize_t, 200)  # characters of one tag's attributes, in the markup
+_MAX_STYLED = 4000  # and in which its style is sought
+_MAX_UNCLOSED = cython.declare(ssize_t, 16)  # how far up an end tag looks for its element
+# Stands for a line break until the source's own line feeds are spaces.
+_BREAK = cython.declare(str, "\x1e")
+
+_BLOCK = cython.declare(ssize_t, 0)
+_INLINE = cython.declare(ssize_t, 1)
+_ANCHOR = cython.declare(ssize_t, 2)
+_LINE = cython.declare(ssize_t, 3)
+_IMAGE = cython.declare(ssize_t, 4)
+_RAW = cython.declare(ssize_t, 5)
+_VOID = cython.declare(ssize_t, 6)
+_NAMES = {
+    _BLOCK: """address article aside blockquote body caption center dd details div dl dt fieldset
+        figcaption figure footer form h1 h2 h3 h4 h5 h6 header li main nav ol option p pre section
+        summary table td textarea th tr ul""",
+    _INLINE: "b em font i span strong tbody u",  # as is any other; these are only found sooner
+    _ANCHOR: "a area",
+    _LINE: "br hr",
+    _IMAGE: "img iframe embed",
+    _RAW: "script style title",
+    _VOID: "base col input link meta source wbr",
+}
+# Elements that the next of their kind closes, with the parents that show none to be open.
+_CLOSED_BY_SIBLING = {
+    "td": ("tr",),
+    "th": ("tr",),
+    "tr": ("table", "tbody"),
+    "li": ("ul", "ol"),
+    "p": ("td", "div", "body", ""),
+}
+_RAW_END = {name: re.compile(f"</{name}", re.I) for name in ("script", "style", "title")}
+_COMMENT_END = re.compile("--!?>")
+
+
+class Allowance(Struct):
+    """What the HTML parts of one message may still spend between them."""
+
+    tags: int = MAX_TAGS
+    style_characters: int = 300_000
+
+
+class Page(Struct):
+    text: str
+    hidden: str
+    markup: str
+    links: list[Link]
+
+
+def read_html(source: str, wanted: int, allowance: Allowance, flaws: list[str]) -> Page:
+    """Stops soon after `wanted` characters of visible text."""
+    scanner = _Scanner(source.replace(_BREAK, " "), allowance)
+    text = ""
+    while scanner.position < len(source):
+        if allowance.tags <= 0:
+            flaws.append("too-many-tags")
+            text += _finish([strip_tags(scanner.source[scanner.position :])])
+            break
+        seen = _finish(scanner.scan(_TAGS_A_ROUND))
+        text += seen
+        if scanner.position < len(source):
+            wanted -= len(tidy(seen, wanted + 100, []))
+            if wanted <= 0:
+                break
+    scanner.close_all()
+    markup = tidy("".join(scanner.markup), MAX_MARKUP, []).replace("\n", " ")
+    return Page(text, _finish(scanner.unseen), markup, scanner.anchors.finish())
+
+
+def _finish(texts: list[str]) -> str:
+    return unescape("".join(texts).replace("\n", " ").replace(_BREAK, "\n"))
+
+
+@cython.final
+@cython.cclass
+class _Tag:
+    name: str
+    kind: ssize_t
+    parents: tuple[str, ...] | None
+
+    def __init__(self, name: str, kind: ssize_t) -> None:
+        self.name, self.kind, self.parents = name, kind, _CLOSED_BY_SIBLING.get(name)
+
+
+_TAGS = cython.declare(dict, {})  # by the name as written
+for _kind, _names in _NAMES.items():
+    for _name in _names.split():
+        _TAGS[_name] = _TAGS[_name.upper()] = _Tag(_name, _kind)
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(32)
+@cython.cclass
+class _Element:
+    name: str
+    start: ssize_t  # of its attributes, in the source
+    end: ssize_t
+    parent: _Element
+    look: Look | None  # None until it is known
+    link: Link | None
+
+
+@cython.final
+@cython.cclass
+class _Scanner:
+    source: str
+    position: ssize_t
+    unseen: list[str]
+    markup: list[str]  # the first start tags
+    anchors: Anchors
+    _markup_room: ssize_t
+    _allowance: Allowance
+    _styles: Styles
+    _root: _Element
+    _inner: _Element
+    _seen: list[str]
+    _comments_close: cython.bint
+
+    def __init__(self, source: str, allowance: Allowance) -> None:
+        self.source, self.position = source, 0
+        self.unseen, self.markup, self.anchors = [], [], Anchors()
+        self._markup_room, self._allowance, self._styles = MAX_MARKUP, allowance, Styles()
+        self._seen, self._comments_close = [], True
+        self._root = self._inner = root = _Element()
+        root.name, root.look, root.link = "", PLAIN, None
+
+    @cython.cfunc
+    def scan(self, most: ssize_t) -> list[str]:
+        """The visible text, up to the end of so many more tags."""
+        source, self._seen = self.source, []
+        spaced: cython.bint = True  # whether blank text would show as a space
+        tags: ssize_t = 0
+        while tags < most and self.position < len(source):
+            opening = self._next_tag()
+            if opening > self.position:
+                self._take_text(self.position, opening, spaced)
+            self.position = opening
+            if opening < len(source):
+                spaced = self._take_tag(opening + 1)
+                tags += 1
+        self._allowance.tags -= tags
+        return self._seen
+
+    @cython.cfunc
+    def close_all(self) -> cython.void:
+        """One at a time: freeing a long chain from its end would overrun a small stack."""
+        while self._inner is not self._root:
+            self._inner = self._inner.parent
+
+    @cython.cfunc
+    def _next_tag(self) -> ssize_t:
+        source, last = self.source, len(self.source) - 1
+        for place in range(self.position, last):
+            if source[place] == "<" and (_is_letter(first := source[place + 1]) or first in "!?/"):
+                return place
+        return last + 1
+
+    @cython.cfunc
+    def _take_text(self, start: ssize_t, end: ssize_t, spaced: cython.bint) -> cython.void:
+        if self._past_spaces(start) >= end:
+            if spaced:
+                self._seen.append(" ")
+            return
+        text, element = self.source[start:end], self._inner
+        if self._look().hidden:
+            self.unseen += text, " "
+        else:
+            self._seen.append(text)
+            if element.link is not None and len(element.link.shown) < 1000:
+                element.link.shown += text
+
+    @cython.cfunc
+    def _take_tag(self, start: ssize_t) -> cython.bint:
+        """Moves past it. Returns whether blank text after it is a space."""
+        source = self.source
+        closes: cython.bint = source[start] == "/"
+        end: ssize_t = start + closes
+        if end == len(source) or not _is_letter(source[end]):
+            self.position = self._past_comment(start)
+            return True
+        while end < len(source) and source[end] not in "/>" and not source[end].isspace():
+            end += 1
+        written = source[start + closes : end]
+        tag: _Tag | None = _TAGS.get(written)
+        if tag is None:
+            tag = _TAGS.get(name := written.lower()) or _Tag(name, _INLINE)
+        start = end
+        raw: cython.bint = tag.kind == _RAW and not closes
+        end = self._past(">", start) - 1 if raw else self._attributes_end(start)
+        self.position = end + 1
+        if closes:
+            return self._leave(tag)
+        if self._markup_room >= 0:
+            shown = min(end, start + _MAX_TAG, self._past(">", start) - 1)
+            self.markup.append(written := f"<{written[:30]}{source[start:shown]}>")
+            self._markup_room -= len(written)
+        return self._enter(tag, start, end)
+
+    @cython.cfunc
+    def _enter(self, tag: _Tag, start: ssize_t, end: ssize_t) -> cython.bint:
+        source, kind, name = self.source, tag.kind, tag.name
+        if kind == _BLOCK:
+            if tag.parents is not None and self._inner.name not in tag.parents:
+                self._close(name)
+            elif name == "form":
+                self.anchors.add("action", source[start:end])
+            self._open(name, start, end)
+            self._seen.append(_BREAK)
+            return False
+        if kind == _INLINE:
+            self._open(name, start, end)
+            if start < end and source.startswith(" <", end + 1):  # it may hide a space in a word
+                return not self._look().hidden
+        elif kind == _ANCHOR:
+            link = self.anchors.add("href", source[start:end])
+            if name == "a":
+                if self._inner.name == "a":
+                    self._close(name)
+                self._open(name, start, end)
+                self._inner.link = link
+        elif kind == _LINE:
+            self._seen.append(_BREAK)
+        elif kind == _IMAGE:
+            self.anchors.add_image(source[start:end], self._inner.link)
+        elif kind == _RAW:
+            self._take_raw(name)
+        return True
+
+    @cython.cfunc
+    def _leave(self, tag: _Tag) -> cython.bint:
+        seen, look = self._seen, self._inner.look
+        if tag.kind == _BLOCK and tag.name != "body":
+            if look is not None and seen and seen[-1] is _BREAK and look.gone:
+                seen.pop()  # a block that is not displayed does not break a word
+            else:
+                seen.append(_BREAK)
+            self._close(tag.name)
+            return False
+        if tag.kind == _INLINE or tag.kind == _ANCHOR:
+            self._close(tag.name)
+        elif tag.name == "br":
+            seen.append(_BREAK)
+        return True
+
+    @cython.cfunc
+    def _take_raw(self, name: str) -> cython.void:
+        start, allowance = self.position, self._allowance
+        closing = _RAW_END[name].search(self.source, start)
+        self.position = closing.start() if closing else len(self.source)
+        if name == "title":
+            self.unseen += self.source[start : self.position], _BREAK
+        elif name == "style" and allowance.style_characters > 0:
+            sheet = self.source[start : min(self.position, start + allowance.style_characters // 3)]
+            allowance.style_characters -= len(sheet) + 60
+            self._styles.add_sheet(sheet)
+
+    @cython.cfunc
+    def _open(self, name: str, start: ssize_t, end: ssize_t) -> cython.void:
+        element: _Element = _Element.__new__(_Element)
+        element.name, element.start, element.end = name, start, end
+        element.parent, element.look, element.link = self._inner, None, self._inner.link
+        self._inner = element
+
+    @cython.cfunc
+    def _close(self, name: str) -> cython.void:
+        """The nearest element of this name, if there is one, and all that is open inside it."""
+        element = self._inner
+        for _ in range(_MAX_UNCLOSED):
+            if element.name == name:
+                self._inner = element.parent
+                return
+            # A stray end tag does not reach out of a table.
+            if element is self._root or element.name == "table":
+                return
+            element = element.parent
+
+    @cython.cfunc
+    def _look(self) -> Look:
+        """Of the innermost element. Those around it that have none yet get theirs too."""
+        element: _Element = self._inner
+        chain = []
+        while (look := element.look) is None:
+            chain.append(element)
+            element = element.parent
+        allowance, styles = self._allowance, self._styles
+        for element in reversed(chain):
+            styled = element.start < element.end or element.name in styles.rules
+            if styled and allowance.style_characters > 0:
+                attributes = self.source[element.start : element.end][:_MAX_STYLED]
+                allowance.style_characters -= len(attributes) + 60
+                look = styles.look(look, element.name, attributes)
+            element.look = look
+        return look
+
+    @cython.cfunc
+    def _attributes_end(self, place: ssize_t) -> ssize_t:
+        """At the first ">" outside a quoted value. A quote that never closes is a mere letter."""
+        source = self.source
+        while place < len(source) and (letter := source[place]) != ">":
+            place += 1
+            if letter == "=" and (place := self._past_spaces(place)) < len(source):
+                quote = source[place]
+                if quote in "\"'" and (after := self._past(quote, place + 1)) <= len(source):
+                    place = after
+        return place
+
+    @cython.cfunc
+    def _past_comment(self, start: ssize_t) -> ssize_t:
+        """Or any other tag with no name. Readers end one that is never closed at the next ">"."""
+        source = self.source
+        empty = source.startswith(("!-->", "!--->"), start)
+        if self._comments_close and source.startswith("!--", start) and not empty:
+            if closing := _COMMENT_END.search(source, start + 3):
+                return closing.end()
+            self._comments_close = False
+        return self._past(">", start)
+
+    @cython.cfunc
+    def _past(self, letter: cython.Py_UCS4, start: ssize_t) -> ssize_t:
+        """The place after the next of this letter; with none, one more than the source's length."""
+        found = self.source.find(letter, start)
+        return (found if found >= 0 else len(self.source)) + 1
+
+    @cython.cfunc
+    def _past_spaces(self, place: ssize_t) -> ssize_t:
+        source = self.source
+        while place < len(source) and source[place].isspace():
+            place += 1
+        return place
+
+
+@cython.cfunc
+@cython.inline
+def _is_letter(letter: cython.Py_UCS4) -> cython.bint:
+    return "a" <= letter <= "z" or "A" <= letter <= "Z"

@@ -1,0 +1,27 @@
+"""The headers by which a message says that a mailing list or a forwarder passed it on."""
+
+import re
+
+from spamd.mail.excerpt import Excerpt
+
+LIST_HEADERS = ("list-id", "list-post", "mailing-list", "x-original-from")
+FORWARDER_HEADERS = ("resent-from", "x-forwarded-to", "x-sieve-redirected-from")
+
+_BRACKETED = re.compile(r"<([^<>]+)>")
+
+
+def list_of(excerpt: Excerpt) -> str:
+    """Its name, or nothing. Lists put their address under the writer's name, and add footers."""
+    return _first_named(excerpt, LIST_HEADERS)
+
+
+def forwarder_of(excerpt: Excerpt) -> str:
+    return _first_named(excerpt, FORWARDER_HEADERS)
+
+
+def _first_named(excerpt: Excerpt, names: tuple[str, ...]) -> str:
+    headers = dict(excerpt.headers)
+    for name in names:
+        if name in headers:  # the words outside the brackets may change
+            return f"{name} {(_BRACKETED.findall(headers[name]) or [headers[name]])[-1].lower()}"
+    return ""

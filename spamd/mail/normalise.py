@@ -1,0 +1,68 @@
+"""Text as the plain letters that a reader would take it for."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+import cython
+from cython import ssize_t
+
+# Letters of other alphabets, each followed by the Latin one that it passes for.
+_LOOK_ALIKES = (
+    "аaвbсcԁdеeёeһhнhіiїiјjкkӏlмmпnоoрpԛqгrѕsтtѵvԝwхxуyүyьb"
+    "αaβbϲcεeηnιiϳjκkμuνvοoρpτtυuωwχxγyζz"
+    "ΗhΜmΝnΥyոnսuօoցgհhզq"
+    "ᎪaᏴbᏟcᎠdᎬeᏀgᎻhᎥiᎫjᏦkᏞlᎷmᏢpᎡrᏚsᎢtᏙvᎳwᎩyᏃz"
+)
+_AS_LATIN = str.maketrans(_LOOK_ALIKES[::2], _LOOK_ALIKES[1::2])
+_AS_LATIN |= {ord(chr(k).upper()): v for k, v in _AS_LATIN.items() if chr(k) not in "ημνυ"}
+_LATIN_NAME = re.compile(r"(?:LATIN|INDICATOR) .*LETTER (?:SMALL CAPITAL |DOTLESS |SCRIPT )?(\w)\b")
+_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
+_BLANK_LETTERS = "\u115f\u1160\u3164\uffa0\u2800"
+_TYPESET = {"‘": "'", "’": "'", "“": '"', "”": '"', "–": "-", "—": "-"}
+
+
+def normalise(text: str) -> bytes:
+    """Lower-case UTF-8, in which every symbol, and each letter of an unspaced script, is a word."""
+    if text.isascii():
+        return text.encode().lower()
+    pieces: list[str] = []
+    size = len(text)
+    done: ssize_t = 0
+    place: ssize_t = 0
+    while place < size:
+        start = place
+        while place < size and text[place] > "\x7f":
+            place += 1
+        if place > start:
+            among_latin = _is_latin(text, start - 1) or _is_latin(text, place)
+            pieces += text[done:start], _normalise_run(text[start:place], among_latin)
+            done = place
+        place += 1
+    pieces.append(text[done:])
+    return "".join(pieces).encode().lower()
+
+
+@cython.cfunc
+def _is_latin(text: str, place: ssize_t) -> cython.bint:
+    return 0 <= place < len(text) and text[place].isalpha()
+
+
+@lru_cache(maxsize=4096)
+def _normalise_run(run: str, among_latin: bool) -> str:
+    return "".join(map(_normalise_letter, run.translate(_AS_LATIN) if among_latin else run))
+
+
+@lru_cache(maxsize=16384)
+def _normalise_letter(letter: str) -> str:
+    name, kind = unicodedata.name(letter, ""), unicodedata.category(letter)
+    if kind in ("Cf", "Me") or letter in _BLANK_LETTERS or name.startswith(("COMBINING", "VARIAT")):
+        return ""
+    if kind[0] in "ZC":
+        return " "
+    if latin := _LATIN_NAME.search(name):
+        return latin[1]
+    plain = _TYPESET.get(letter) or unicodedata.normalize("NFKC", letter).casefold()
+    if plain.isascii() or (kind[0] in "LM" and not name.startswith(_UNSPACED)):
+        return plain[:4]  # a few signs stand for whole phrases
+    return f" {plain[:4]} "

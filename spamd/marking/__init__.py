@@ -1,0 +1,1 @@
+"""Our headers: what they say, how they are signed, and how they get into a message."""

@@ -1,0 +1,253 @@
+"""The one way of a message: decide, mark and record. Every entry point goes through it."""
+
+import logging
+import random
+import time
+from collections.abc import Callable
+from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from spamd.config import Costs, Settings
+from spamd.deadline import Deadline, DeadlinePassed
+from spamd.decision import Decision, Reason
+from spamd.delivery.replies import Reply
+from spamd.errors import PyspamdError
+from spamd.mail.facts import Facts
+from spamd.mail.header_block import header_block
+from spamd.mail.other_filters import marked_as_spam
+from spamd.mail.read import read_excerpt
+from spamd.marking.headers import SHADOW_MARKING, Marking, Marks
+from spamd.marking.signature import NOTICE_ID, HeaderSigner
+from spamd.model.evidence import Clue, gather_clues
+from spamd.model.labels import Label
+from spamd.model.scored_message import ScoredMessage
+from spamd.policy.lists import ListMatch
+from spamd.policy.order import GTUBE, Policy
+from spamd.policy.reasons import why
+from spamd.store.queries.status import Status, read_status
+from spamd.store.queries.stored import Queries
+from spamd.tokens.tokeniser import tokenise_batch
+from spamd.training.trainer import Trainer
+from spamd.types import Envelope, FilterResult, ParsedMessage, parsed
+
+log = logging.getLogger(__name__)
+
+# Takes the outcome, the reply that the client got, the size and the seconds that it waited.
+LogLine = Callable[[Envelope, FilterResult | None, str, Reply | None, int, float], None]
+
+_DEADLINE_SECONDS = 5.0
+_ID_LETTERS = b"0123456789abcdefghjkmnpqrstvwxyz" * 8  # none that is easily misread
+_ID_LENGTH = 12
+_NO_ENVELOPE = Envelope()
+
+
+class Explanation(Struct):
+    decision: Decision
+    log_odds: float  # by the model alone, before any list or override
+    clues: list[Clue]
+    families: dict[str, float]
+    base: float  # with the families' weights, adds up to the decision's log odds
+    label: Label | None  # of this very message
+    costs: Costs  # the user's
+    facts: Facts
+
+
+class Pipeline:
+    """For one thread. Nothing is opened until it is needed."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        daemon: bool = False,
+        in_memory: bool = False,
+        log_line: LogLine | None = None,
+    ) -> None:
+        """One that is `in_memory` starts empty, and never touches the database."""
+        self.settings = settings
+        self.trainer = trainer = Trainer(settings, daemon=daemon, in_memory=in_memory)
+        self.users, self.sender_checks = trainer.users, trainer.sender_checks
+        self.queries = Queries(settings, self.users)
+        self.marking = Marking(settings.headers, settings.subject_tag)
+        self.signer = HeaderSigner(trainer.sign, self.marking.names)
+        self._policy = Policy(settings, self.users, self.sender_checks)
+        self._in_memory, self._log_line = in_memory, log_line
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.trainer.close()
+
+    def decide(
+        self, envelope: Envelope, message: bytes | ParsedMessage, ahead: ParsedMessage | None = None
+    ) -> FilterResult:
+        """Mail in transit. Never raises: trouble of our own leaves the message unscored.
+
+        `ahead` is the same message, where it has been parsed already.
+        """
+        id = random.randbytes(_ID_LENGTH).translate(_ID_LETTERS).decode()
+        result, raw = FilterResult(id, envelope), message if isinstance(message, bytes) else b""
+        try:
+            if self.settings.pass_through:
+                return _unscored(result, Reason.OWN if envelope.own else Reason.PASS_THROUGH)
+            if envelope.own:
+                result.sent = self.trainer.sent_reader.in_transit(envelope, raw)
+                return _unscored(result, Reason.OWN)
+            self.trainer.upgrade()  # which may take longer than a message is given
+            with Deadline(_DEADLINE_SECONDS):
+                self._score(result, ahead or message)
+                return self._heed_marks(result, header_block(raw))
+        except DeadlinePassed:
+            return _unscored(result, Reason.DEADLINE)
+        except Exception as error:
+            log.error("%s is unscored: %r", id, error, exc_info=not isinstance(error, PyspamdError))
+            return _unscored(result, Reason.ERROR)
+
+    def needs_dns(self, envelope: Envelope) -> bool:
+        """Nothing is disclosed about mail that will not be scored."""
+        if not self.settings.senders.uses_dns or self.settings.pass_through or envelope.own:
+            return False
+        return not all(map(self.users.opted_out, self._recipients(envelope)))
+
+    async def decide_with_dns(self, envelope: Envelope, message: bytes) -> FilterResult:
+        """As `decide`, for listeners: other mail flows while the DNS answers."""
+        ahead = None
+        try:
+            if self.needs_dns(envelope):
+                with Deadline(_DEADLINE_SECONDS):
+                    found = parsed(message)
+                await self.sender_checks.ask_dns(envelope, message, found.excerpt)
+                ahead = found
+        except (Exception, DeadlinePassed):
+            log.exception("%a goes on without DNS", envelope.queue_id)
+        return self.decide(envelope, message, ahead)
+
+    def marks(self, result: FilterResult) -> Marks:
+        """For a copy that all of the result's recipients get."""
+        decision, envelope = result.decision, result.envelope
+        marking = SHADOW_MARKING if envelope.shadow else self.marking
+        marks = marking.marks(decision, result.id)
+        # A trial's verdict, or the lack of one, must not keep a later listener from filtering.
+        if result.message and not (decision.unscored or envelope.shadow or envelope.rescore):
+            marks.fields = self.signer.signed(result.message, marks.fields)
+        return marks
+
+    def record(
+        self,
+        result: FilterResult,
+        outcome: str,
+        reply: Reply | None = None,
+        size: int = 0,
+        started: float = 0.0,
+    ) -> None:
+        """Enter one copy in the log and the history. Never raises, nor waits in the daemon."""
+        seconds = started and time.monotonic() - started
+        if self._log_line:
+            self._log_line(result.envelope, result, outcome, reply, size, seconds)
+        try:
+            self.trainer.record(result, outcome, seconds)
+        except Exception:
+            log.exception("%s is missing from the history", result.id)
+
+    def log_undecided(self, envelope: Envelope, outcome: str, reply: Reply, size: int = 0) -> None:
+        """For a transaction that ended without a decision."""
+        if self._log_line:
+            self._log_line(envelope, None, outcome, reply, size, 0.0)
+
+    def check(self, message: bytes | ParsedMessage, user: str = "") -> Decision:
+        return self.check_batch([message], user)[0]
+
+    def check_batch(self, messages: list[bytes | ParsedMessage], user: str = "") -> list[Decision]:
+        """A stage at a time, which keeps each stage's code in the processor's cache."""
+        user, model = self.users.user_of(user), self.trainer.model()
+        readers = [self._policy.names(model, user)]
+        excerpts = [
+            read_excerpt(one) if isinstance(one, bytes) else one.excerpt for one in messages
+        ]
+        excerpts = [self.sender_checks.with_facts(one, readers, model) for one in excerpts]
+        tokens = tokenise_batch(excerpts, model.salt)
+        scored = [ScoredMessage(model, *pair) for pair in zip(excerpts, tokens, strict=True)]
+        return [
+            self._policy.decide(one, user, self._stored_envelope(message, user))
+            for one, message in zip(scored, messages, strict=True)
+        ]
+
+    def explain(self, message: bytes | ParsedMessage, user: str = "") -> Explanation:
+        user, model, label = self.users.user_of(user), self.trainer.model(), None
+        envelope, message = self._stored_envelope(message, user), parsed(message)
+        excerpt, names = message.excerpt, self._policy.names(model, user)
+        if not self._in_memory:
+            label, facts = self.queries.label_and_facts(message.identity, names)
+            if not excerpt.facts and self.settings.senders.uses_dns:
+                excerpt = replace(excerpt, facts=facts)
+        scored = ScoredMessage(model, self.sender_checks.with_facts(excerpt, [names], model))
+        decision, prediction = self._policy.decide(scored, user, envelope), scored.predict(names)
+        base, clues = (0.0, []) if decision.unscored else gather_clues(scored, prediction)
+        if not decision.unscored and (moved := decision.log_odds - prediction.log_odds):
+            moved = decision.log_odds - base - sum(clue.weight for clue in clues)
+            clues.insert(0, Clue("override", why(decision), moved > 0, moved < 0, moved))
+        families: dict[str, float] = {}
+        for clue in clues:
+            families[clue.family] = families.get(clue.family, 0) + clue.weight
+        costs, facts = self.users.costs_of(user), scored.excerpt.facts or Facts()
+        return Explanation(
+            decision, prediction.log_odds, clues, families, base, label, costs, facts
+        )
+
+    def list_match(self, message: bytes | ParsedMessage, user: str = "") -> ListMatch | None:
+        """The allow or deny entry that decides such mail, whatever it is labelled."""
+        if not self._policy.lists:
+            return None
+        user, message = self.users.user_of(user), parsed(message)
+        names, excerpt = self.users.names_of(user) if user else [], message.excerpt
+        facts = excerpt.facts or self.queries.label_and_facts(message.identity, names)[1]
+        excerpt = self.sender_checks.with_facts(replace(excerpt, facts=facts), [names], None)
+        return self._policy.lists.match(names, excerpt, self._stored_envelope(message, user))[0]
+
+    def status(self) -> Status:
+        return read_status(self.queries.files, self.trainer.model())
+
+    def _recipients(self, envelope: Envelope) -> list[str]:
+        return [self.users.user_of(recipient) for recipient in envelope.recipients] or [""]
+
+    def _score(self, result: FilterResult, message: bytes | ParsedMessage) -> None:
+        """Fills in the result as it goes, so that a failure leaves what was read."""
+        envelope, users = result.envelope, self._recipients(result.envelope)
+        if not (filtered := [one for one in dict.fromkeys(users) if not self.users.opted_out(one)]):
+            _unscored(result, Reason.OPTED_OUT)
+            return
+        result.message = message = parsed(message)
+        model = self.trainer.model()
+        readers = [self._policy.names(model, user) for user in filtered]
+        excerpt = self.sender_checks.with_facts(message.excerpt, readers, model, envelope.client)
+        result.message, scored = replace(message, excerpt=excerpt), ScoredMessage(model, excerpt)
+        result.decisions = self._policy.decide_all(scored, users, envelope)
+        if model.trained and GTUBE not in excerpt.text:
+            result.score = scored.score
+
+    def _heed_marks(self, result: FilterResult, headers: bytes) -> FilterResult:
+        """Mail that has been here before keeps its ID and its marks."""
+        envelope = result.envelope
+        earlier = result.message and self.signer.earlier_id(result.message, headers)
+        if earlier and (earlier == NOTICE_ID or not envelope.rescore):
+            return _unscored(FilterResult(earlier, envelope), Reason.SEALED)
+        if envelope.shadow:
+            result.other_verdict = Label.SPAM if marked_as_spam(headers) else Label.HAM
+        return result
+
+    def _stored_envelope(self, message: bytes | ParsedMessage, user: str) -> Envelope:
+        """Of a message from the history, where a list may name its sender or client."""
+        if self._in_memory or isinstance(message, bytes) or not self._policy.lists:
+            return _NO_ENVELOPE
+        return self.queries.envelope_of(message.identity, user) or _NO_ENVELOPE
+
+
+def _unscored(result: FilterResult, reason: Reason) -> FilterResult:
+    result.decisions = (Decision(reason),) * (len(result.envelope.recipients) or 1)
+    return result

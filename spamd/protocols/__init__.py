@@ -1,0 +1,1 @@
+"""The listeners. Each turns its protocol into an envelope and bytes for the pipeline."""

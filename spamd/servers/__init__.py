@@ -1,1 +1,0 @@
-"""The daemon: listeners, next hops and the processes that run them."""

@@ -1,0 +1,61 @@
+"""History on its way to the shared ledger. It waits in the host's file, through any restart.
+
+That may be an upgrade, so a released `HistoryRecord` gains fields only at its end, with a default.
+"""
+
+import time
+
+from msgspec import msgpack
+
+from spamd.store.database import Connection
+from spamd.store.records import HistoryRecord
+from spamd.store.tables import history
+
+_AT_ONCE = 1000  # records: the other hosts wait meanwhile
+
+_decode = msgpack.Decoder(list[HistoryRecord]).decode
+
+
+def add(db: Connection, records: list[HistoryRecord]) -> None:
+    db.execute(
+        "INSERT INTO outbox (time, count, arrivals) VALUES (?, ?, ?)",
+        (time.time(), len(records), msgpack.encode(records)),
+    )
+
+
+def is_empty(db: Connection) -> bool:
+    return not db.execute("SELECT 1 FROM outbox").fetchone()
+
+
+def count(db: Connection) -> int:
+    return int(db.execute("SELECT total(count) FROM outbox").fetchone()[0])
+
+
+def record_oldest(db: Connection) -> None:
+    records: list[HistoryRecord] = []
+    while len(records) < _AT_ONCE and not is_empty(db):
+        [(encoded,)] = db.execute(
+            "DELETE FROM outbox WHERE id = (SELECT min(id) FROM outbox) RETURNING arrivals"
+        )
+        records += _decode(encoded)
+    for entry in records:
+        if not _recorded(db, entry):
+            history.record(db, entry)
+
+
+def stand_alone(db: Connection) -> None:
+    """Turn a host's copy into a database in its own right."""
+    db.execute("DELETE FROM replica WHERE true")  # without a condition, it always writes
+    while not is_empty(db):
+        record_oldest(db)
+
+
+def expire(db: Connection, days: int) -> int:
+    oldest = time.time() - max(days, 1) * history.DAY
+    return db.execute("DELETE FROM outbox WHERE time < ?", (oldest,)).rowcount
+
+
+def _recorded(db: Connection, entry: HistoryRecord) -> bool:
+    """The server may have made a commit whose answer never reached us."""
+    query = "SELECT 1 FROM deliveries WHERE id = ? AND time = ?"
+    return any(db.execute(query, (one.id, one.time)).fetchone() for one in entry.deliveries[:1])

@@ -1,0 +1,1 @@
+"""What writes each table, and what the writer reads of it."""

@@ -1,0 +1,1 @@
+"""From labels to the model: the trainer, the one writer, and its socket."""

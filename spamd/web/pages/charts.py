@@ -1,0 +1,78 @@
+"""The overview and the costs."""
+
+import time
+
+import msgspec
+from flask import Blueprint, abort, render_template, request
+from flask.typing import ResponseReturnValue
+from msgspec.structs import asdict
+
+from spamd.config import Costs
+from spamd.store.database import reading
+from spamd.store.tables.history import DAY
+from spamd.web.auth.login import session
+from spamd.web.context import Context
+from spamd.web.pages.costs import compare
+from spamd.web.pages.monitoring import Monitor
+from spamd.web.pages.overview import PERIODS, overview
+from spamd.web.review_queue import ReviewQueue
+
+COSTS_DAYS = 30
+
+
+def chart_routes(context: Context, review_queue: ReviewQueue, monitor: Monitor) -> Blueprint:
+    routes = Blueprint("charts", __name__)
+
+    @routes.get("/", endpoint="overview")
+    def overview_page() -> ResponseReturnValue:
+        viewer, chosen = session().viewer, request.args.get("period", "week")
+        if chosen not in PERIODS:
+            abort(400, f"The periods are {', '.join(PERIODS)}.")
+        with reading(context.files) as db:
+            mail, reach = context.catalogue.since(db, viewer, PERIODS[chosen].edges()[0])
+            labels = context.catalogue.labels(db, mail)
+        costs = context.settings.costs if viewer.admin else context.users.costs_of(viewer.user)
+        page = render_template(
+            "overview.html",
+            overview=overview(mail, labels, PERIODS[chosen], costs),
+            latest=float(mail.time[-1]) if len(mail) else 0,
+            faults=monitor.faults(),
+            notes=monitor.notes(),
+            periods=PERIODS,
+            chosen=chosen,
+            reach=reach,
+        )
+        review_queue.survey(viewer, patient=False)  # so that the queue is ready when it is wanted
+        return page
+
+    @routes.get("/costs")
+    def costs() -> ResponseReturnValue:
+        viewer = session().viewer
+        present = context.settings.costs if viewer.admin else context.users.costs_of(viewer.user)
+        tried, problem = _costs_asked(present)
+        with reading(context.files) as db:
+            mail, reach = context.catalogue.since(db, viewer, time.time() - COSTS_DAYS * DAY)
+            comparison = compare(mail, context.catalogue.labels(db, mail), present, tried)
+        page = render_template(
+            "costs.html",
+            comparison=comparison,
+            items=context.items_at(viewer, comparison.examples).values(),
+            present=present,
+            tried=tried,
+            problem=problem,
+            days=COSTS_DAYS,
+            reach=reach,
+        )
+        return page, 400 if problem else 200
+
+    return routes
+
+
+def _costs_asked(present: Costs) -> tuple[Costs, str]:
+    """Or the present ones, and what is wrong."""
+    try:
+        asked = {key: float(request.args.get(key) or cost) for key, cost in asdict(present).items()}
+        asked["rejected_ham"] = max(asked["rejected_ham"], asked["tagged_ham"])
+        return msgspec.convert(asked, Costs), ""
+    except ValueError:
+        return present, "A cost is a number from 0.001 to 1,000,000,000,000."

@@ -1,0 +1,45 @@
+"""A private Dovecot that runs the files of config/dovecot, with only paths and a group changed."""
+
+import shutil
+import subprocess
+from contextlib import contextmanager
+
+from testkit.dovecot import Dovecot
+from testkit.postfix import SNIPPETS
+
+_GROUP = "mail"  # stands for pyspamd's own, which only a real installation has
+_LOCAL_TRASH = "namespace inbox {\n  mailbox Papierkorb {\n    special_use = \\Trash\n"
+_LOCAL_TRASH += "    auto = create\n  }\n}\n"
+
+
+def tell_listener(site):
+    address = f"unix:{site}/tell.sock"
+    return {
+        "protocol": "spamc",
+        "address": address,
+        "allow_tell": True,
+        "socket_owner": f":{_GROUP}",
+    }
+
+
+@contextmanager
+def dovecot_with_snippets(site, users):
+    folder = shutil.copytree(SNIPPETS / "dovecot", site / "dovecot")
+    for path in folder.iterdir():
+        text = path.read_text().replace("/etc/dovecot/pyspamd", str(folder))
+        text = text.replace(
+            "= ../pyspamd", f"= ../../{site.name}"
+        )  # both are in the temporary folder
+        path.write_text(text.replace("_groups pyspamd", f"_groups {_GROUP}"))
+    with Dovecot(users, extra=f"{_LOCAL_TRASH}!include {folder}/99-pyspamd.conf\n") as dovecot:
+        subprocess.run(["sievec", "-c", dovecot.config, folder], check=True)
+        yield dovecot
+
+
+def fill(dovecot, user, messages):
+    with dovecot.client(user) as client:
+        client.multiappend("INBOX", messages)
+
+
+def saved_moves(daemon):
+    return list(daemon.folder.glob("mail.db.moves/*.move"))

@@ -15,8 +15,8 @@ from spamd.types import Envelope
 class Host:
     """A database on disk, or one host of a server, with no daemon: each call is a command."""
 
-    def __init__(self, folder, server=""):
-        self.settings = Settings(database=folder / "mail.db", server=server)
+    def __init__(self, folder, server="", **settings):
+        self.settings = Settings(database=folder / "mail.db", server=server, **settings)
         self._pipeline = None
 
     @property
@@ -45,7 +45,7 @@ class Host:
     def deliver(self, message, *recipients):
         record = self.history_record(message, *recipients)
         with self.writer() as writer:
-            writer.record([record])
+            writer.record([record] if record else [])
             writer.send_history()
         return record.deliveries[0].id if record and record.deliveries else None
 

@@ -9,54 +9,27 @@ import argparse
 import resource
 import statistics
 import sys
-import tempfile
 import threading
 import time
 import zlib
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from itertools import pairwise
 
-from bench.limits.shapes import SHAPES
-from bench.limits.site import PROTOCOLS, Site
 from spamd.protocols.admission import CONNECTION_LIMIT
 from spamd.protocols.milter.frames import FRAME_LIMIT
 from spamd.protocols.smtp.transaction import RECIPIENT_LIMIT
 from testkit import milter
-from testkit.daemon import peak_memory
 from testkit.letters import ham
+from testkit.limits.content import CPU_CAP_SECONDS, content, running
+from testkit.limits.shapes import SHAPES
+from testkit.limits.site import PROTOCOLS
 from testkit.next_hop import NextHop
 from testkit.postfix import Postfix
 from testkit.talk import RECIPIENT, SENDER
 
-CPU_CAP_SECONDS = 5
-PAST_THE_LIMITS = 12_000_000
 SIZES = (700, 7000, 70_000, 700_000, 7_000_000)
 MOST_FOR_TEN_TIMES = 15  # a large input also falls out of the processor's caches
 CROWD = 1000
-_SCORED = ("ham", "unsure", "spam")
-
-
-@contextmanager
-def running(next_hop=None):
-    with tempfile.TemporaryDirectory() as folder:
-        with Site(folder, next_hop or f"maildir:{folder}/maildir") as site:
-            yield site
-            print(f"the worker's peak memory: {peak_memory(site.worker) / 1e6:.0f} MB")
-        assert "Traceback" not in site.daemon.log, site.daemon.log[-3000:]
-
-
-def content(size=PAST_THE_LIMITS, protocols=("smtp", "milter", "spamc")):
-    with running() as site:
-        for name, shape in SHAPES.items():
-            message, cells = shape(size), []
-            for protocol in protocols:
-                with site.timing() as spent:
-                    verdict = site.verdict(protocol, message)
-                cells.append(f"{protocol} {verdict} {1000 * spent[0]:.0f} ms")
-                allowed = ("451 4.6.0",) if (name, protocol) == ("forgeries", "milter") else _SCORED
-                if verdict not in allowed or spent[0] > CPU_CAP_SECONDS:
-                    yield f"{name}: {cells[-1]}"
-            print(f"{name:<18}", *(f"{cell:<26}" for cell in cells))
 
 
 def scaling():

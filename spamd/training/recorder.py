@@ -146,7 +146,6 @@ class Recorder:
         with plain_errors(files.database), closing(open_to_write(files)) as db, transaction(db):
             if files.server:
                 return outbox.add(db, self._batch)
-            for record in self._batch:
-                history.record(db, record)
+            history.record(db, self._batch)
             history.expire(db, self._retention, _BATCH)  # there may never be a daemon to do it
         return None

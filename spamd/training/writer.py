@@ -131,8 +131,7 @@ class Writer:
                 outbox.add(self._db, records)
                 self._has_written = True
                 return
-            for entry in records:
-                history.record(self._db, entry)
+            history.record(self._db, records)
 
     def send_history(self) -> bool:
         """Commit some of it to the shared ledger. Returns whether more is waiting."""

@@ -3,8 +3,6 @@
 import asyncio
 import os
 import socket
-import subprocess
-import sys
 import threading
 from pathlib import Path
 
@@ -12,9 +10,13 @@ import pytest
 
 from spamd.config import load_settings
 from spamd.delivery.notices import send_notice
+from spamd.model.model import RECIPE
 from spamd.pipeline import Pipeline
+from spamd.store.queries.search import Query
+from testkit.command import pyspamd_filter as run
 from testkit.letters import ham, result, spam, unmarked
 from testkit.next_hop import NextHop
+from testkit.sites import Host
 from testkit.spamc import FORGED, spamc_daemon
 
 
@@ -27,12 +29,6 @@ def _own_cache(tmp_path, monkeypatch):
 def daemon(tmp_path_factory):
     with spamc_daemon(tmp_path_factory.mktemp("site")) as daemon:
         yield daemon
-
-
-def run(config, message, *words, python=(), **streams):
-    command = [sys.executable, *python, "-m", "spamd", "--config", config, "filter", *words]
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
-    return subprocess.run(command, input=message, timeout=60, **streams)
 
 
 def test_the_daemon_scores_and_nothing_heavy_is_loaded(daemon):
@@ -109,3 +105,21 @@ def test_every_failure_is_75(daemon):
     os.close(reader)
     assert run(daemon.config, ham(), stdout=writer).returncode == 75
     os.close(writer)
+
+
+def test_with_no_daemon_the_history_is_kept(tmp_path):
+    config = spamc_daemon(tmp_path).config
+    id = result(run(config, spam(), "--user", "anna").stdout)["id"]
+    with Pipeline(load_settings(config)) as pipeline:
+        [entry] = pipeline.queries.history(Query(id=id))
+        assert pipeline.queries.recall(id)
+    assert (entry.delivery.user, entry.delivery.decision.action) == ("anna", "tag")
+
+
+def test_with_no_daemon_a_change_of_tokens_is_learned_once(tmp_path):
+    site = Host(tmp_path)
+    config = spamc_daemon(tmp_path).config
+    site.rows("UPDATE site SET recipe = 'older'")
+    site.files.model_file.unlink()
+    assert result(run(config, spam()).stdout)["verdict"] == "spam"
+    assert site.rows("SELECT recipe FROM site") == [(RECIPE,)]

@@ -7,6 +7,7 @@ import pytest
 
 from spamd.config import load_settings
 from spamd.pipeline import Pipeline
+from spamd.store.queries.search import Query
 from testkit.daemon import Daemon, runs
 from testkit.letters import ham, result, spam, unmarked
 from testkit.talk import Talk, send
@@ -111,6 +112,18 @@ def test_reloads_under_load_drop_nothing(tmp_path, hop):
             sender.result()
     assert sent
     assert sorted(unmarked(each.data) for each in hop.messages) == sorted(sent)
+    with Pipeline(load_settings(daemon.config)) as pipeline:
+        recorded = [entry.delivery.id for entry in pipeline.queries.history(Query())]
+    assert sorted(recorded) == sorted(result(each.data)["id"] for each in hop.messages)
+
+
+def test_the_writer_restarts_only_for_settings_that_it_reads(tmp_path, hop):
+    with Daemon(tmp_path, hop.url) as daemon:
+        writer = daemon.pids("writer")
+        daemon.reload(costs={"tagged_ham": 20}, senders={"deny": ["pest.example"]})
+        assert daemon.pids("writer") == writer
+        daemon.reload(retention={"history_days": 30})
+        assert daemon.pids("writer") != writer
 
 
 def test_mail_flows_unscored_past_a_damaged_database(tmp_path, hop):

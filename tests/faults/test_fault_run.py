@@ -2,8 +2,8 @@
 
 import pytest
 
-from bench.faults import run as fault_run
 from testkit import postfix
+from testkit.faults import rounds
 from testkit.faults.checks import check_mail
 from testkit.faults.site import Site
 
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.skipif(not postfix.AVAILABLE, reason="needs Postfix, an
 
 def test_no_fault_loses_mail_or_a_correction(tmp_path):
     with Site(tmp_path, 100) as site:
-        assert fault_run.run(site, messages=100, rounds=1, seconds=0.2) == []
+        assert rounds.run(site, messages=100, rounds=1, seconds=0.2) == []
 
         # The count itself must notice. The milter's copies have no excuse to come twice.
         damaged, repeated = site.beyond.messages[1:3]

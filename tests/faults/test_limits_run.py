@@ -1,7 +1,7 @@
 """Every straining shape of message, at a size that is past most of the reader's limits."""
 
-from bench.limits import run
+from testkit.limits.content import content
 
 
 def test_content_past_a_limit_is_scored_and_delivered_intact():
-    assert list(run.content(300_000, ("lmtp",))) == []
+    assert list(content(300_000, ("lmtp",))) == []

@@ -182,5 +182,5 @@ def test_an_id_is_explained_as_its_recipient_sees_it(site, pyspamd):
         [LabelledMessage(ham(100), Label.SPAM, "bob@example.org", Source.MOVE)]
     )
     id = site.deliver(ham(100), "bob@example.org")
-    assert pyspamd("explain", id)[1].startswith(f"{id} for bob@example.org: spam\n")
-    assert pyspamd("explain", "--user", "ann@example.org", id)[1].startswith(f"{id}: ham\n")
+    assert f"{id} for bob@example.org, now: spam\n" in pyspamd("explain", id)[1]
+    assert ", now: ham\n" in pyspamd("explain", "--user", "ann@example.org", id)[1]

@@ -38,9 +38,7 @@ def record_oldest(db: Connection) -> None:
             "DELETE FROM outbox WHERE id = (SELECT min(id) FROM outbox) RETURNING arrivals"
         )
         records += _decode(encoded)
-    for entry in records:
-        if not _recorded(db, entry):
-            history.record(db, entry)
+    history.record(db, records)
 
 
 def stand_alone(db: Connection) -> None:
@@ -53,9 +51,3 @@ def stand_alone(db: Connection) -> None:
 def expire(db: Connection, days: int) -> int:
     oldest = time.time() - max(days, 1) * history.DAY
     return db.execute("DELETE FROM outbox WHERE time < ?", (oldest,)).rowcount
-
-
-def _recorded(db: Connection, entry: HistoryRecord) -> bool:
-    """The server may have made a commit whose answer never reached us."""
-    query = "SELECT 1 FROM deliveries WHERE id = ? AND time = ?"
-    return any(db.execute(query, (one.id, one.time)).fetchone() for one in entry.deliveries[:1])

@@ -1,6 +1,7 @@
 """What happened to each message that passed through, and how long that is kept."""
 
 import time
+from collections.abc import Iterable
 
 from msgspec.structs import astuple
 
@@ -32,7 +33,16 @@ _UNUSED = " AND ".join(
 )
 
 
-def record(db: Connection, entry: HistoryRecord) -> None:
+def record(db: Connection, records: Iterable[HistoryRecord]) -> None:
+    """Each only once: a commit whose answer was lost is asked for again."""
+    query = "SELECT 1 FROM deliveries WHERE id = ? AND time = ? AND recipient = ?"
+    for entry in records:
+        keys = [(one.id, one.time, one.recipient) for one in entry.deliveries[:1]]
+        if not keys or not db.execute(query, keys[0]).fetchone():
+            _record(db, entry)
+
+
+def _record(db: Connection, entry: HistoryRecord) -> None:
     if entry.sent:
         correspondents.record(db, entry.sent)
         return

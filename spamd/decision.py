@@ -21,6 +21,7 @@ class Action(StrEnum):
 
     DELIVER = "deliver"
     TAG = "tag"
+    HOLD = "hold"
     REJECT = "reject"
 
 
@@ -64,6 +65,7 @@ class Exemption(StrEnum):
     FORWARDER = "forwarder"
     SAMPLED = "sampled"
     SHARED_COPY = "shared-copy"
+    CANNOT_HOLD = "cannot-hold"
 
 
 class Decision(Struct, frozen=True, gc=False):
@@ -84,7 +86,7 @@ class Decision(Struct, frozen=True, gc=False):
 
     @property
     def tagged(self) -> bool:
-        """Refused mail counts too."""
+        """Held and refused mail count too."""
         return self.action is not Action.DELIVER
 
     @property

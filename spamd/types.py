@@ -28,6 +28,7 @@ class Envelope(Struct, frozen=True):
     separate_copies: bool = False  # each recipient can be given a copy and an answer of their own
     rescore: bool = False  # the client acts on the score, so mail that we have marked needs one too
     shadow: bool = False
+    may_hold: bool = False  # the listener can put it in the quarantine
 
     def at(self, listener: Listener) -> Self:
         """What the MTA said, and what follows from the listener's settings."""

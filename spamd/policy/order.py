@@ -83,13 +83,19 @@ class Policy:
             exemption = exemption_for(scored, envelope, self._sender_checks.relays)
             sampled = random.random() < SAMPLED_SHARE
             for user, decision in decisions.items():
+                if decision.action is not Action.REJECT:
+                    continue
                 if exemption:
                     decisions[user] = _at_most(Action.TAG, decision, exemption)
                 elif sampled and decision.reason == Reason.SCORE:  # a list has no mistakes to show
                     decisions[user] = _at_most(Action.TAG, decision, Exemption.SAMPLED)
+        if not envelope.may_hold:
+            for user, decision in decisions.items():
+                if decision.action is Action.HOLD:
+                    decisions[user] = _at_most(Action.TAG, decision, Exemption.CANNOT_HOLD)
         if len(users) > 1 and not envelope.separate_copies:
             action = min([one.action for one in decisions.values()], key=_MILDEST_FIRST.index)
-            if action is Action.REJECT and opted_out:
+            if action in (Action.HOLD, Action.REJECT) and opted_out:
                 # They lose a copy only to what holds whatever the score, and holds for them too.
                 theirs = [self.decide(scored, user, envelope) for user in opted_out]
                 if any(one.reason not in _CERTAIN for one in (*decisions.values(), *theirs)):

@@ -31,8 +31,14 @@ _EXEMPTIONS: dict[str, str] = {
     Exemption.FORWARDER: "It came from a known forwarder, whose mail is never refused.",
     Exemption.SAMPLED: "It is one of the few refusals that are tagged instead, to show mistakes.",
     Exemption.SHARED_COPY: "One copy went to several people, so it got the mildest treatment.",
+    Exemption.CANNOT_HOLD: "It could not be held where it came in.",
 }
-_DONE = {Action.DELIVER: "Delivered", Action.TAG: "Tagged", Action.REJECT: "Refused"}
+_DONE = {
+    Action.DELIVER: "Delivered",
+    Action.TAG: "Tagged",
+    Action.HOLD: "Held",
+    Action.REJECT: "Refused",
+}
 
 
 def why(decision: Decision) -> str:

@@ -11,6 +11,8 @@ from spamd.mail.excerpt import Excerpt
 from spamd.mail.read import read_message
 from spamd.model.labels import Label, Source
 
+DAY = 86400
+
 _HARSHNESS = {one: rank for kind in (Action, Verdict) for rank, one in enumerate(kind)}
 
 

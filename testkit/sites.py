@@ -6,9 +6,9 @@ from spamd.pipeline import Pipeline
 from spamd.store import database, migrations
 from spamd.store.files import DatabaseFiles
 from spamd.store.postgres.tables import listed, shared_tables
+from spamd.training.maintenance import catch_up
 from spamd.training.recorder import history_record
 from spamd.training.writer import Writer
-from spamd.training.writer_socket import catch_up
 from spamd.types import Envelope
 
 
@@ -50,7 +50,7 @@ class Host:
         return record.deliveries[0].id if record and record.deliveries else None
 
     def caught_up(self):
-        catch_up(self.files, self.settings.retention)
+        catch_up(self.settings)
         return self
 
     def rows(self, query):

@@ -1,7 +1,8 @@
 """Measure the review page, or take its picture.
 
     python -m bench.speed.web pages INDEX [--rows N]    each page on a long history; mail meanwhile
-    python -m bench.speed.web campaigns INDEX...        how pure the groups are, by threshold
+    python -m bench.speed.web writing INDEX             what the indexes cost the writer
+    python -m bench.speed.web campaigns INDEX...        how pure the groups are
     python -m bench.speed.web queue INDEX...            the queue's labels against random ones
     python -m bench.speed.web picture FILE.png          the overview, on the sample mail
 
@@ -30,10 +31,15 @@ from spamd.evaluation.measures import one_minus_roca
 from spamd.mail.read import read_message
 from spamd.model.labels import Label, Source
 from spamd.pipeline import Pipeline
+from spamd.store.database import open_to_write, transaction
+from spamd.store.files import DatabaseFiles
 from spamd.store.queries.search import Query
-from spamd.store.records import pack
+from spamd.store.records import Delivery, HistoryRecord, from_header, pack
+from spamd.store.tables import history, search_index
+from spamd.tokens.fingerprints import campaigns_of, sketch_of
+from spamd.tokens.tokeniser import tokenise
 from spamd.types import LabelledMessage, ParsedMessage
-from spamd.web import review_queue, similarity
+from spamd.web import review_queue
 from spamd.web.auth.tokens import TokenSigner
 from spamd.web.auth.viewer import Viewer
 from testkit.browser import DESKTOP, Client, chromium, field
@@ -72,24 +78,28 @@ def fill(daemon, mail, rows):
     """Straight into the tables. Only the latest 20,000 keep a text, and one in 50 has a label."""
     settings, chance, now = load_settings(daemon.config), random.Random(1), time.time()
     with Pipeline(settings) as pipeline:
-        pipeline.trainer.add_labels(LabelledMessage(known, label) for label, known in mail[:600])
-        kinds = [(pipeline.check(known), known.excerpt, pack(known.excerpt)) for _, known in mail]
+        pipeline.trainer.add_labels(
+            LabelledMessage(message, label) for label, message in mail[:600]
+        )
+        kinds = [
+            (pipeline.check(message), message.excerpt, pack(message.excerpt)) for _, message in mail
+        ]
     with closing(sqlite3.connect(settings.database)) as db, db:
         for row in range(rows):
             decision, excerpt, packed = kinds[row % len(kinds)]
-            message, moment = 10_000 + row, now - 5.9 * DAY * (1 - row / rows)
+            number, moment = 10_000 + row, now - 5.9 * DAY * (1 - row / rows)
             user = BUSY if row % 4 == 0 else f"user{chance.randrange(200)}@example.org"
             sender = re.search(r"[\w.+-]+@[\w.-]+|$", excerpt.header("from"))[0]
             db.execute(
                 "INSERT INTO messages (id, identity, seen, excerpt) VALUES (?, ?, ?, ?)",
-                (message, chance.randbytes(16), moment, packed if rows - row < 20_000 else None),
+                (number, chance.randbytes(16), moment, packed if rows - row < 20_000 else None),
             )
             db.execute(
                 "INSERT INTO deliveries (id, message, time, queue_id, client, sender, recipient,"
                 " user, subject, verdict, log_odds, seconds, spared, rival, outcome)"
                 " VALUES (?, ?, ?, ?, '192.0.2.7', ?, ?, ?, ?, ?, ?, ?, 0, '', 'delivered')",
                 (
-                    *(f"{row:012x}", message, moment, f"{chance.getrandbits(44):011X}"),
+                    *(f"{row:012x}", number, moment, f"{chance.getrandbits(44):011X}"),
                     *(sender, user, user, excerpt.header("subject")[:200], decision.verdict.value),
                     *(decision.log_odds, chance.uniform(0.002, 0.02)),
                 ),
@@ -98,8 +108,45 @@ def fill(daemon, mail, rows):
                 db.execute(
                     "INSERT INTO labels (message, user, label, source, time, retired)"
                     " VALUES (?, ?, ?, 'move', ?, 1)",
-                    (message, user, chance.choice(("ham", "spam")), moment),
+                    (number, user, chance.choice(("ham", "spam")), moment),
                 )
+
+
+def writing(arguments):
+    """What the indexes cost the writer, in batches as the daemon makes them."""
+    mail = [(message, pack(message.excerpt)) for _, message in corpus(arguments.index, 5000)]
+    for indexed in (False, True):
+        with tempfile.TemporaryDirectory() as folder:
+            files = DatabaseFiles(Path(folder) / "mail.db")
+            db = open_to_write(files)
+            if not indexed:
+                db.executescript(
+                    "DROP TRIGGER search_insert; DROP INDEX deliveries_by_kind;"
+                    " DROP INDEX deliveries_by_user"
+                )
+            began, rows = time.process_time(), 100_000
+            for start in range(0, rows, 100):
+                with transaction(db):
+                    history.record(
+                        db, [_record(n, *mail[n % len(mail)]) for n in range(start, start + 100)]
+                    )
+                    if start % 1000 == 900:
+                        search_index.update(db, 1000)
+            each, size = (time.process_time() - began) / rows, files.database.stat().st_size / rows
+            print(f"indexed={indexed}: {1e6 * each:.0f} µs and {size:.0f} bytes a delivery")
+
+
+def _record(number, message, packed):
+    name, address = from_header(message.excerpt)
+    user, now = f"user{number % 200}@example.org", time.time()
+    delivery = Delivery(
+        *(random.randbytes(6).hex(), now, random.randbytes(5).hex(), "192.0.2.7", address),
+        *(user, user, message.excerpt.header("subject")[:200], "ham", -5.0, False, "", "delivered"),
+        reason="score",
+        from_address=address,
+        from_name=name,
+    )
+    return HistoryRecord(random.randbytes(16), packed, now, -5.0, False, [delivery])
 
 
 def pages(arguments):
@@ -107,8 +154,9 @@ def pages(arguments):
         fill(daemon, corpus(arguments.index, 5000), arguments.rows)
         with daemon:
             began, admin = time.monotonic(), signed_in(daemon, Viewer("", True))
-            eventually(lambda: time.sleep(1) or "goes back only" not in admin.get("/")[1], 600)
-            print(f"{arguments.rows:,} rows were read in {time.monotonic() - began:.0f} s")
+            with closing(sqlite3.connect(load_settings(daemon.config).database)) as db:
+                eventually(lambda: time.sleep(1) or not search_index.is_behind(db), 600)
+            print(f"{arguments.rows:,} rows were indexed in {time.monotonic() - began:.0f} s")
             viewers = {"administrator": Viewer(BUSY, admin=True), "busiest user": Viewer(BUSY)}
             latest = f"{(arguments.rows - 1) // 4 * 4:012x}"
             for name, viewer in viewers.items():
@@ -129,16 +177,14 @@ def _time_pages(daemon, name, client, id):
         *("/mail?q=example&kind=unscored", f"/mail/{id}", "/queue", "/campaigns", campaign),
         *("/costs?tagged_ham=99", "/metrics", "/health"),
     ):
-        seconds, cut, used = [], 0, daemon.cpu_seconds()
+        seconds, used = [], daemon.cpu_seconds()
         for _ in range(REPEATS):
             began = time.monotonic()
             status, text = client.get(path)
             seconds.append(time.monotonic() - began)
             assert status == 200, text
-            cut += "Searched back to" in text
-        note = f"  (stopped early {cut} times)" * bool(cut)
         figures = statistics.median(seconds), max(seconds), (daemon.cpu_seconds() - used) / REPEATS
-        print(" ", *(f"{1000 * figure:7.0f}" for figure in figures), path + note)
+        print(" ", *(f"{1000 * figure:7.0f}" for figure in figures), path)
     nonce, began = field(client.get("/")[1], "nonce"), time.monotonic()
     assert (
         "Learned 1" in client.get("/label", nonce=nonce, id=id, label="ham", back=f"/mail/{id}")[1]
@@ -176,18 +222,19 @@ def _time_mail(daemon, client, index):
 
 
 def campaigns(arguments):
-    print("threshold  spam grouped  groups  mixed groups  messages against their group's majority")
     for index in arguments.index:
         mail = corpus(index, review_queue.LATEST)
         is_spam = np.array([label is Label.SPAM for label, _ in mail])
-        terms = [similarity.terms_of(known.excerpt) for _, known in mail]
-        print(f"{index.parent.name}: {len(mail):,} messages, {is_spam.sum():,} spam")
-        for alike in (0.3, 0.4, 0.5, 0.6, 0.7):
-            groups = [is_spam[one] for one in similarity.groups_of(terms, alike) if len(one) > 1]
-            strays = [min(group.sum(), (~group).sum()) for group in groups]
-            mixed = np.count_nonzero(strays)
-            share = sum(group.sum() for group in groups) / is_spam.sum()
-            print(f"{alike:9} {share:13.0%} {len(groups):7} {mixed:13} {sum(strays):5}")
+        groups = [is_spam[one] for one in _campaigns_in(mail) if len(one) > 1]
+        mixed = sum(0 < group.sum() < len(group) for group in groups)
+        share = sum(group.sum() for group in groups) / is_spam.sum()
+        print(
+            f"{index.parent.name}: {share:.0%} of spam grouped, {len(groups)} groups, {mixed} mixed"
+        )
+
+
+def _campaigns_in(mail):
+    return list(campaigns_of([sketch_of(tokenise(one.excerpt, 0)) for _, one in mail]))
 
 
 def queue(arguments):
@@ -195,21 +242,21 @@ def queue(arguments):
     for index in arguments.index:
         everything = corpus(index, 4000)
         for way in ("queue", "random"):
-            scores = [_teach_by(way, everything, random.Random(seed)) for seed in range(3)]
+            scores = [_label_by(way, everything, random.Random(seed)) for seed in range(3)]
             area, wrong = np.mean(scores, axis=0)
             print(f"{index.parent.name} {way:7} 1-ROCA {area:.3%}, wrong verdicts {wrong:.1%}")
 
 
-def _teach_by(way, everything, chance):
+def _label_by(way, everything, chance):
     mail = chance.sample(everything, 2040)
     first, pool, test = mail[:40], mail[40:1040], mail[1040:]
-    groups = list(similarity.groups_of([similarity.terms_of(known.excerpt) for _, known in pool]))
+    groups = _campaigns_in(pool)
     with Pipeline(Settings(database=Path("unused")), in_memory=True) as pipeline:
-        pipeline.trainer.add_labels(LabelledMessage(known, label) for label, known in first)
+        pipeline.trainer.add_labels(LabelledMessage(message, label) for label, message in first)
         left = set(range(len(pool)))
         for _ in range(6):
             if way == "queue":
-                scores = np.array([pipeline.check(known).log_odds for _, known in pool])
+                scores = np.array([pipeline.check(message).log_odds for _, message in pool])
                 questions = [
                     max(
                         (review_queue.worth(scores[place], Costs(), len(group)), place)
@@ -225,7 +272,7 @@ def _teach_by(way, everything, chance):
             pipeline.trainer.add_labels(
                 LabelledMessage(pool[place][1], pool[place][0]) for place in chosen
             )
-        decisions = [pipeline.check(known) for _, known in test]
+        decisions = [pipeline.check(message) for _, message in test]
     is_spam = np.array([label is Label.SPAM for label, _ in test])
     area = one_minus_roca(is_spam, np.array([decision.log_odds for decision in decisions])).value
     return area, np.mean(is_spam != [decision.tagged for decision in decisions])
@@ -250,8 +297,8 @@ def sample_week():
         with daemon, Talk(daemon.port) as talk, Pipeline(settings) as pipeline:
             for number in range(1200):
                 truth.append(chance.random() < 0.4)
-                known = 13 if chance.random() < 0.85 else 16
-                message = varied((spam if truth[-1] else ham)[:known], 1000 + number)
+                familiar = 13 if chance.random() < 0.85 else 16
+                message = varied((spam if truth[-1] else ham)[:familiar], 1000 + number)
                 sender = re.search(rb"(?m)^From: .*?([\w.-]+@[\w.-]+)", message)[1]
                 user = chance.choice((b"office", b"anna", b"workshop"))
                 talk.send(message, b"FROM:<%s>" % sender, [b"TO:<%s@example.org>" % user])
@@ -293,9 +340,13 @@ def main():
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     commands = parser.add_subparsers(required=True)
-    made = {run: commands.add_parser(run.__name__) for run in (pages, campaigns, queue, picture)}
+    made = {
+        run: commands.add_parser(run.__name__)
+        for run in (pages, writing, campaigns, queue, picture)
+    }
     made[pages].add_argument("index", type=Path)
     made[pages].add_argument("--rows", type=int, default=1_000_000)
+    made[writing].add_argument("index", type=Path)
     made[campaigns].add_argument("index", type=Path, nargs="+")
     made[queue].add_argument("index", type=Path, nargs="+")
     made[picture].add_argument("file", type=Path)

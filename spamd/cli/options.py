@@ -63,11 +63,10 @@ def current_settings() -> Settings:
     """On a host with a shared ledger and no daemon, this also brings its copy up to date."""
     settings = load_settings(config_option_value())
     if settings.server:
-        from spamd.store.files import DatabaseFiles  # the store is slow to import
-        from spamd.training.writer_socket import catch_up
+        from spamd.training.maintenance import catch_up  # the store is slow to import
 
         try:
-            catch_up(DatabaseFiles.of(settings), settings.retention)
+            catch_up(settings)
         except (StoreError, TryLaterError) as error:
             warn(f"this host's copy may be out of date: {error}")
     return settings

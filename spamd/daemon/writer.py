@@ -15,8 +15,7 @@ from msgspec import DecodeError, msgpack
 from spamd.config import Settings
 from spamd.config.server_urls import without_secrets
 from spamd.errors import PyspamdError, TryLaterError
-from spamd.store.database import plain_errors
-from spamd.store.files import DatabaseFiles
+from spamd.training.maintenance import files_of
 from spamd.training.writer import Writer
 from spamd.training.writer_socket import (
     LENGTH_BYTES,
@@ -28,6 +27,7 @@ from spamd.training.writer_socket import (
     Save,
     TakeBack,
     frame,
+    listening,
 )
 
 log = logging.getLogger(__name__)
@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 _decode_request: Callable[[bytes], Request] = msgpack.Decoder(Request).decode
 _QUIET_SECONDS = 5  # without a label, before the writer finishes what a command left
 _SAVE_SECONDS = 60
+_INDEX_SECONDS = 3  # at a stretch, before the other chores have their turn
 _EXPIRE_SECONDS = 3600
 EXPIRE_AT_ONCE = 3000
 _BREATH_SECONDS = 0.005  # between the slices of a long job, for whatever else is waiting
@@ -47,7 +48,7 @@ _BULK, _BULK_QUIET_SECONDS = 50, 0.8
 
 def run_writer(settings: Settings, ready: Callable[[], None]) -> None:
     """Serve until SIGTERM. Raises PyspamdError if the database cannot be used."""
-    files = DatabaseFiles.of(settings)
+    files = files_of(settings)
     for _ in range(20):  # a command that asks whether there is a writer holds the lock an instant
         if writer := Writer.claim(files, settings.retention):
             break
@@ -62,28 +63,14 @@ def run_writer(settings: Settings, ready: Callable[[], None]) -> None:
         while writer.train():
             pass
         os.nice(_NICENESS)
-        try:
-            with _listen(files) as listener:
-                asyncio.run(_WriterServer(writer, files).serve(listener, ready))
-        finally:
-            files.socket.unlink(missing_ok=True)
-
-
-def _listen(files: DatabaseFiles) -> socket.socket:
-    listener = socket.socket(socket.AF_UNIX)
-    with plain_errors(files.socket), files.socket_address() as address:
-        files.socket.unlink(missing_ok=True)
-        os.fchmod(listener.fileno(), 0o600)  # the file takes this mode as it is made
-        listener.bind(address)
-        if owner := files.owner():
-            os.chown(files.socket, *owner, follow_symlinks=False)
-    return listener
+        with listening(files) as listener:
+            asyncio.run(_WriterServer(writer, bool(files.server)).serve(listener, ready))
 
 
 class _WriterServer:
-    def __init__(self, writer: Writer, files: DatabaseFiles) -> None:
+    def __init__(self, writer: Writer, shared: bool) -> None:
         self._writer = writer
-        self._shared = bool(files.server)
+        self._shared = shared
         self._last_label = 0.0
         self._untrained = False
         self._callers: set[asyncio.StreamWriter] = set()
@@ -177,6 +164,8 @@ class _WriterServer:
                 while self._untrained and now - self._last_label > _QUIET_SECONDS:
                     self._train()
                     await asyncio.sleep(0)
+                while time.monotonic() < now + _INDEX_SECONDS and self._writer.index():
+                    await asyncio.sleep(_BREATH_SECONDS)
                 if now - saved > _SAVE_SECONDS:
                     saved = now
                     await self._save()

@@ -15,10 +15,9 @@ from spamd.config.server_urls import without_secrets
 from spamd.doctor.access import find_user, obstacle
 from spamd.doctor.findings import Findings, ok, problem, warning
 from spamd.errors import PyspamdError
-from spamd.store.database import find_damage
-from spamd.store.files import DatabaseFiles
 from spamd.store.queries.status import Status
-from spamd.training.writer_socket import catch_up
+from spamd.store.queries.stored import Queries
+from spamd.training.maintenance import catch_up
 
 _LOW_SPACE = 200e6
 _FEW_MESSAGES = 200
@@ -127,7 +126,7 @@ def check_database(settings: Settings, status: Status) -> Findings:
         )
     elif status.server:
         yield ok(f"This host's copy follows {status.server}.")
-    if not (damage := find_damage(DatabaseFiles.of(settings))):
+    if not (damage := Queries(settings).find_damage()):
         yield ok(f"{status.database} is sound ({status.size / 1e6:,.1f} MB).")
     else:
         yield problem(
@@ -143,7 +142,7 @@ def check_database(settings: Settings, status: Status) -> Findings:
 
 def _try_server(settings: Settings) -> str:
     try:
-        catch_up(DatabaseFiles.of(settings), settings.retention)
+        catch_up(settings)
     except PyspamdError as error:
         return str(error)
     return ""

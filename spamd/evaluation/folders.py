@@ -20,12 +20,11 @@ from spamd.evaluation.feedback import FIRST_LABELLED
 from spamd.evaluation.replay import Results
 from spamd.evaluation.streams import Example
 from spamd.feedback.imap import rules
-from spamd.feedback.imap.rules import DAY
 from spamd.model.labels import Label, Source
 from spamd.pipeline import Pipeline
 from spamd.store.records import pack, unpack
 from spamd.store.tables.imap_state import Folder, Mailbox, Mark, Role, SyncState, TrackedMessage
-from spamd.types import Envelope, LabelledMessage, ParsedMessage
+from spamd.types import DAY, Envelope, LabelledMessage, ParsedMessage
 
 WEEKS = 4
 OWNER = "owner@example.org"

@@ -10,11 +10,9 @@ from spamd.evaluation.summary import FEW
 from spamd.evaluation.trial import Trial
 from spamd.mail.mailboxes import parse_date
 from spamd.model.labels import Label, Source
-from spamd.store.database import reading
-from spamd.store.files import DatabaseFiles
-from spamd.store.queries import labelled
+from spamd.store.queries import labelled, opened
 from spamd.store.records import unpack
-from spamd.store.tables.history import DAY
+from spamd.types import DAY
 
 SETTLING_DAYS = 2  # for people to notice a mistake
 _BY_HAND = (Source.MOVE, Source.REPORT)
@@ -22,9 +20,7 @@ _BY_HAND = (Source.MOVE, Source.REPORT)
 
 def from_history(database: Path) -> Trial | None:
     """The scores that mail was delivered with. None while the labelled mail has more to say."""
-    with reading(DatabaseFiles(database)) as db:
-        if db is None:
-            return None
+    with opened(database) as db:
         mail = labelled.delivered(db, before=time.time() - SETTLING_DAYS * DAY)
         if len(mail) < labelled.count(db):
             return None
@@ -49,9 +45,9 @@ def from_history(database: Path) -> Trial | None:
 
 def from_labels(database: Path, fair: bool) -> Stream:
     """`fair` leaves out mail that people picked to label because the filter got it wrong."""
-    with reading(DatabaseFiles(database)) as db:
-        mail = labelled.messages(db) if db else []
-        picked = bool(db and fair and labelled.share_of_delivered(db) < 0.5)
+    with opened(database) as db:
+        mail = labelled.messages(db)
+        picked = fair and labelled.share_of_delivered(db) < 0.5
     if not mail and fair:
         raise NoInputError(
             f"{database} holds no labelled mail. Train it, or give an INDEX, or --ham and --spam"

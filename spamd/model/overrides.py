@@ -20,7 +20,6 @@ SAY_SPAM = Reason.LABELLED_SPAM, Reason.REPORTED_SENDER, Reason.CAMPAIGN
 
 _MARGIN = 1.0  # in log odds, beyond the line that an override carries a message over
 _PERIOD_SECONDS = 3 * 86400  # a campaign is remembered through this period and the next
-_NEAR_DUPLICATE = 0.6  # of the sketch
 _REPORTS_AGAINST_A_SENDER = 2  # one may be about a single message, or about a forgery
 
 
@@ -132,4 +131,4 @@ class OverrideKeys:
 
 def _mostly_reported(sums: Sums) -> bool:
     reported = np.count_nonzero((sums[:, 0] > 0) & (sums[:, 1] == 0))
-    return bool(reported > _NEAR_DUPLICATE * len(sums))
+    return bool(reported > fingerprints.NEAR_DUPLICATE * len(sums))

@@ -22,7 +22,7 @@ from spamd.mail.facts import Authorship, Facts
 from spamd.model.model import Model
 from spamd.model.reputation import Reputation
 from spamd.senders.sent import references_of
-from spamd.store.tables.correspondents import MOST_CORRESPONDENTS, Correspondents
+from spamd.store.queries.correspondents import MOST_CORRESPONDENTS, Correspondents
 from spamd.types import Envelope
 
 if TYPE_CHECKING:

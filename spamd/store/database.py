@@ -9,11 +9,12 @@ from pathlib import Path
 from spamd.errors import DamagedError, StoreError, TryLaterError
 from spamd.store.files import DatabaseFiles, create_private
 
-FORMAT_VERSION = 2  # the number of migrations
+FORMAT_VERSION = 2
 KEPT_IN = "messages", "labels"  # a database with neither has nothing to lose
 
 APPLICATION_ID = 0x70797370  # "pysp", in the file's header
 _BUSY_SECONDS = 10
+AMONG = "IN (SELECT value FROM json_each(?))"  # takes any number of values, as a JSON list
 
 Connection = sqlite3.Connection
 

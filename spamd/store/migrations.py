@@ -1,8 +1,14 @@
 """The schema, as the steps that lead to it. A released step is never changed.
 
-A new step raises FORMAT_VERSION and gets a stored database in tests/store/formats. To the tables
-that hosts share it may only add tables, and columns with a default, since the release before it
-goes on writing to them during an upgrade. Those tables all have a rowid, by which hosts name a row.
+Each change is one function at the end. The first after a release raises FORMAT_VERSION.
+PostgreSQL's tables are made from these, and every table is shared unless postgres/tables.py says
+otherwise. The release before goes on writing to the shared ones during an upgrade. So:
+
+- Add only tables, and columns with a default. Store no value that it cannot read in its columns.
+- A shared table has a rowid, by which hosts name a row.
+- It deletes rows of `messages` that none of its own tables refers to.
+- `erase` deletes a person's rows from every shared table that has a `user` column.
+- Mail is not filtered meanwhile, so leave slow work on each row to the writer.
 """
 
 import secrets
@@ -151,10 +157,49 @@ def first_schema(db: Database) -> None:
     db.execute("INSERT INTO site (salt, recipe, edition) VALUES (?, '', 0)", [secrets.randbits(63)])
 
 
+# Format 2 begins here.
+
+
 @migrations()
-def second_schema(db: Database) -> None:
+def decisions(db: Database) -> None:
+    """These columns are empty in the rows that format 1 wrote."""
     deliveries = db.table("deliveries")
-    # The rest of the decision. They are empty in the rows that format 1 wrote.
     for name in ("action", "reason", "matched", "exemption", "unproven_allow"):
         deliveries.add_column(name, str, not_null_default="")
     deliveries.add_column("points", float, not_null_default=0)
+
+
+@migrations()
+def review_indexes(db: Database) -> None:
+    db.execute(
+        """ALTER TABLE deliveries ADD COLUMN kind TEXT AS (CASE
+            WHEN outcome IN ('deferred', 'failed') THEN 'undelivered'
+            WHEN action = 'deliver' AND verdict = 'spam' THEN 'untagged'
+            WHEN action IN ('', 'deliver', 'tag') THEN verdict
+            ELSE action END)"""
+    )
+    # Each holds all that the charts count, so that they read no row of the table.
+    deliveries = db.table("deliveries")
+    deliveries.create_index(["kind", "time", "log_odds", "rival"], "deliveries_by_kind")
+    deliveries.create_index(["user", "time", "kind", "log_odds", "rival"], "deliveries_by_user")
+
+
+@migrations()
+def history_search(db: Database) -> None:
+    """tables/search_index.py explains these."""
+    for name in ("from_address", "from_name"):
+        db.table("deliveries").add_column(name, str, not_null_default="")
+    db.execute(
+        "CREATE VIRTUAL TABLE search USING fts5 (senders, recipients, route, name, subject,"
+        " tokenize = 'trigram case_sensitive 1', detail = none, columnsize = 0)"
+    )
+    db.table("unindexed").create({"delivery": int}, pk="delivery")
+    db.execute("INSERT INTO unindexed SELECT rowid FROM deliveries ORDER BY 1")
+    db.table("site").add_column("unpurged_since", float)
+    add = "INSERT INTO unindexed VALUES (new.rowid);"
+    remove = """
+        DELETE FROM unindexed WHERE delivery = old.rowid;
+        DELETE FROM search WHERE rowid = old.rowid;
+        UPDATE site SET unpurged_since = strftime('%s') WHERE unpurged_since IS NULL;"""
+    for event, body in {"insert": add, "delete": remove, "update": remove + add}.items():
+        db.execute(f"CREATE TRIGGER search_{event} AFTER {event} ON deliveries BEGIN {body} END")

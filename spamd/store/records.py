@@ -1,4 +1,7 @@
-"""What the ledger and the history are told, in the form in which it travels to the writer."""
+"""Stored things as plain values, which any layer may hold. Nothing here reads or writes.
+
+Those that are `array_like` are stored or sent by position: add fields at the end, with a default.
+"""
 
 import threading
 from enum import StrEnum
@@ -10,6 +13,7 @@ from msgspec.structs import asdict
 
 from spamd.decision import Action, Decision, Exemption, Reason, Verdict
 from spamd.errors import StoreError
+from spamd.mail.addresses import parse_addresses, storable
 from spamd.mail.excerpt import Excerpt
 from spamd.model.labels import Label, Source
 from spamd.store.format_1 import upgrade_facts
@@ -22,6 +26,7 @@ _BY_SUMMARY = {
     "spam": (Verdict.SPAM, Action.TAG),
     "reject": (Verdict.SPAM, Action.REJECT),
 }
+VERDICTS = tuple(_BY_SUMMARY)  # as the history gives them
 
 _decode_excerpt = msgpack.Decoder(Excerpt).decode
 
@@ -45,6 +50,22 @@ class LabelOutcome(StrEnum):
     KNOWN = "already known"
     FORGOTTEN = "forgotten"
     UNKNOWN = "never learned"
+
+
+class Kind(StrEnum):
+    """What became of a delivery, as its recipient saw it. A column of `deliveries` works it out."""
+
+    HAM = "ham"
+    UNSURE = "unsure"
+    UNTAGGED = "untagged"  # spam, on a copy shared with someone for whom it was not
+    SPAM = "spam"  # and tagged
+    REJECT = "reject"
+    UNSCORED = "unscored"
+    UNDELIVERED = "undelivered"  # a deferred message comes again, and a failed one reached nobody
+
+
+TAGGED = Kind.SPAM, Kind.REJECT
+SCORED = Kind.HAM, Kind.UNSURE, Kind.UNTAGGED, *TAGGED
 
 
 class PackedLabel(Struct, array_like=True, gc=False):
@@ -78,6 +99,8 @@ class Delivery(Struct, array_like=True, gc=False):
     exemption: str = ""
     unproven_allow: str = ""
     points: float = 0
+    from_address: str = ""
+    from_name: str = ""  # like the subject, it counts as text of the mail
 
     @classmethod
     def of(cls, decision: Decision, **envelope: Any) -> Self:
@@ -121,6 +144,27 @@ class Undo(Struct, array_like=True):
     user: str | None = None
     since: float = 0
     erase: bool = False  # and all that the history holds of that user
+
+
+class SignIn(Struct, frozen=True):
+    secret: bytes
+    signed_out: float  # sessions that began before this are over
+    digested: float  # digests have covered their mail up to here
+
+
+class Amendment(Struct, array_like=True):
+    """Makes the user's row if there is none. The administrator's user is empty."""
+
+    user: str
+    revoke: bool = False
+    signed_out: float = 0
+    digested: tuple[float, float] | None = None  # from the first value to the second
+
+
+def from_header(excerpt: Excerpt) -> tuple[str, str]:
+    """The name and the address that the reader sees."""
+    name, address = (parse_addresses(excerpt.header("from")) or [("", "")])[0]
+    return storable(name[:200]), storable(address[:200])
 
 
 def pack(excerpt: Excerpt) -> bytes:

@@ -1,5 +1,8 @@
 """Keys that stand for a whole message, for its sender, and for the campaign it belongs to."""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +16,7 @@ from spamd.tokens.feature_text import Family
 from spamd.tokens.hashing import FAMILIES, Keys, Tokens, key_of, sum_of_keys
 
 _SKETCH_KEYS = 32
+NEAR_DUPLICATE = 0.6  # of a sketch, that another message of its campaign shares
 _FEWEST_KEYS = 8  # so few words are shared by chance
 _DOMAINS = 16
 _BY_THE_FACTS = [Family.SENDER, Family.ADDRESSES]
@@ -36,6 +40,29 @@ def sketch_of(tokens: Tokens) -> Keys:
     """The lowest keys of the text's word pairs, most of which a near-duplicate has too."""
     keys: Keys = np.sort(tokens.keys[tokens.places % FAMILIES == Family.PAIRS])[:_SKETCH_KEYS]
     return keys if len(keys) >= _FEWEST_KEYS else np.empty(0, np.int64)
+
+
+def campaigns_of(sketches: Sequence[Keys]) -> Iterator[list[int]]:
+    """The places of each campaign's messages: its first, then the others from the most like it.
+
+    Every member is like the first. A chain of resemblances could lead from spam to good mail.
+    """
+    holders: defaultdict[int, list[int]] = defaultdict(list)
+    for place, sketch in enumerate(sketches):
+        for key in sketch.tolist():
+            holders[key].append(place)
+    free = set(range(len(sketches)))
+    for first, sketch in enumerate(sketches):
+        if first in free:
+            free.remove(first)
+            shared = Counter(chain.from_iterable(map(holders.__getitem__, sketch.tolist())))
+            members = [
+                place
+                for place, count in shared.most_common()
+                if place in free and count > NEAR_DUPLICATE * len(sketches[place])
+            ]
+            free.difference_update(members)
+            yield [first, *members]
 
 
 def provenance_of(excerpt: Excerpt) -> Provenance:

@@ -15,8 +15,8 @@ from spamd.mail.addresses import storable
 from spamd.store.database import open_to_write, plain_errors, reading, transaction
 from spamd.store.files import DatabaseFiles
 from spamd.store.postgres import outbox
-from spamd.store.records import Delivery, HistoryRecord, pack
-from spamd.store.tables import history
+from spamd.store.records import Delivery, HistoryRecord, from_header, pack
+from spamd.store.tables import history, search_index
 from spamd.training.writer_socket import WriterClient, reach_writer
 from spamd.types import FilterResult
 
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 _PASSED_ON = ("accepted", "answered", "delivered")
 _WAITING = 5000  # while the writer is away; beyond that the oldest history is dropped
 _BATCH = 500
+_BACKLOG_AT_ONCE = 100
 _PAUSE_SECONDS = 0.1
 _CLOSING_SECONDS = 15
 
@@ -44,6 +45,7 @@ def history_record(
     if not filtered:
         return None
     now, excerpt = time.time(), message.excerpt
+    from_name, from_address = from_header(excerpt)
     deliveries = [
         Delivery.of(
             decision,
@@ -58,6 +60,8 @@ def history_record(
             rival=result.other_verdict or "",
             outcome=outcome,
             seconds=seconds,
+            from_address=from_address,
+            from_name=from_name if retention.text_days else "",
         )
         for recipient, user, decision in (filtered if retention.history_days else ())
     ]
@@ -147,5 +151,8 @@ class Recorder:
             if files.server:
                 return outbox.add(db, self._batch)
             history.record(db, self._batch)
-            history.expire(db, self._retention, _BATCH)  # there may never be a daemon to do it
+            # There may never be a daemon to do these.
+            history.expire(db, self._retention, _BATCH)
+            search_index.update(db, len(self._batch) + _BACKLOG_AT_ONCE)
+            search_index.purge(db, at_once=False)
         return None

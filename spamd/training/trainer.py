@@ -19,9 +19,9 @@ from spamd.senders.sender_checks import SenderChecks
 from spamd.senders.sent import SentReader
 from spamd.store.database import reading
 from spamd.store.files import DatabaseFiles
+from spamd.store.queries.correspondents import Correspondents
 from spamd.store.records import HistoryRecord, LabelOutcome, PackedLabel, Undo, pack
 from spamd.store.tables import counts
-from spamd.store.tables.correspondents import Correspondents
 from spamd.training.model_reader import ModelReader
 from spamd.training.model_updater import give_way
 from spamd.training.recorder import Recorder, history_record

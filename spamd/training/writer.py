@@ -21,14 +21,24 @@ from spamd.store.database import empty_log, open_to_write, plain_errors, transac
 from spamd.store.files import DatabaseFiles
 from spamd.store.model_file import ModelFile
 from spamd.store.postgres import outbox
-from spamd.store.records import HistoryRecord, LabelOutcome, PackedLabel, Undo
-from spamd.store.tables import correspondents, counts, history, imap_state, ledger, sign_ins
+from spamd.store.records import Amendment, HistoryRecord, LabelOutcome, PackedLabel, Undo
+from spamd.store.tables import (
+    correspondents,
+    counts,
+    history,
+    imap_state,
+    ledger,
+    search_index,
+    sign_ins,
+)
 from spamd.training.model_updater import ModelUpdater
 
 if TYPE_CHECKING:
     from spamd.store.postgres.replica import Replica
 
 _SLICE_SECONDS = 0.1
+_INDEX_AT_ONCE = 1000
+_INDEX_ON_CLOSING = 10_000  # after an upgrade there may be far more than a command should wait for
 _ROOMY = 0.9  # of a class's bound: below this, retired labels may come back
 
 
@@ -115,7 +125,6 @@ class Writer:
             correspondents.undo(self._db, undo.user, undo.since)
             if undo.erase and undo.user:
                 history.erase(self._db, undo.user)
-                sign_ins.erase(self._db, undo.user)
         self._erasing |= undo.erase
         self._retire_above = dict.fromkeys(Label, self._retention.learned_messages)
         if self._files and undo.erase and undo.user:
@@ -142,6 +151,14 @@ class Writer:
             outbox.record_oldest(self._db)
             return not outbox.is_empty(self._db)
 
+    def index(self, most: int = _INDEX_AT_ONCE) -> bool:
+        """Add some deliveries to the search index. Returns whether there were any."""
+        with self._plain_errors():
+            if behind := search_index.is_behind(self._db):
+                with transaction(self._db):
+                    search_index.update(self._db, most)
+        return behind
+
     def follow(self) -> int:
         """Take in other hosts' commits. Returns how many changes came for `train` to learn."""
         if self._replica:
@@ -150,7 +167,7 @@ class Writer:
         labels, self._labels_from_elsewhere = self._labels_from_elsewhere, 0
         return labels
 
-    def amend(self, amendment: sign_ins.Amendment) -> bool:
+    def amend(self, amendment: Amendment) -> bool:
         with self._transaction():
             return sign_ins.amend(self._db, amendment)
 
@@ -191,10 +208,13 @@ class Writer:
             with self._transaction(erases=self._erasing, long=most < 0):
                 erased = history.expire(self._db, self._retention, most)
                 more = 0 <= most <= erased
+                if not (more or self._retention.text_days):
+                    erased += history.drop_subjects(self._db)
                 if self._replica and not more:
                     self._replica.prune()
         finally:
-            self._sweep(erased > 0 and not more)
+            if not more:
+                self._sweep(erased > 0)
         return more
 
     def close(self) -> None:
@@ -206,6 +226,7 @@ class Writer:
                 with suppress(PyspamdError):  # the next writer catches up on both
                     self._send_all_history()
                     self.expire()
+            self.index(_INDEX_ON_CLOSING)
 
     def _take_parts(self) -> None:
         if self.unsaved and not (updater := self._updater).left:
@@ -235,10 +256,12 @@ class Writer:
 
     def _sweep(self, erased: bool = False) -> None:
         """Clear this host's file of text that the ledger no longer holds."""
+        urgent = self._erasing or self._erased_elsewhere
         with self._own_transaction():
+            erased |= search_index.purge(self._db, urgent or search_index.is_small(self._db))
             erased |= ledger.release_excerpts(self._db) > 0
             erased |= outbox.expire(self._db, self._retention.text_days) > 0
-        if (urgent := self._erasing or self._erased_elsewhere) or erased:
+        if urgent or erased:
             with self._plain_errors():
                 empty_log(self._db, wait=urgent)
 

@@ -4,9 +4,11 @@ The socket lies beside the database and has the same owner and mode, so whoever 
 use the other. A frame is a four-byte length and that much MessagePack.
 """
 
+import os
 import socket
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Self
 
 from msgspec import Struct, msgpack
@@ -15,8 +17,7 @@ from spamd.config import Retention
 from spamd.errors import StoreError, TryLaterError
 from spamd.store.database import plain_errors
 from spamd.store.files import DatabaseFiles
-from spamd.store.records import HistoryRecord, LabelOutcome, PackedLabel, Undo
-from spamd.store.tables.sign_ins import Amendment
+from spamd.store.records import Amendment, HistoryRecord, LabelOutcome, PackedLabel, Undo
 from spamd.training.writer import Writer
 
 LENGTH_BYTES = 4
@@ -134,17 +135,17 @@ def reach_writer(files: DatabaseFiles, retention: Retention) -> Writer | WriterC
     return writer
 
 
-def catch_up(files: DatabaseFiles, retention: Retention) -> None:
-    """Bring a host's copy and its model up to date, unless a daemon is seeing to that."""
-    with closing(reach_writer(files, retention)) as writer:
-        if isinstance(writer, Writer):
-            writer.follow()
-            while writer.send_history() or writer.train():
-                pass
-
-
-def save_model(files: DatabaseFiles) -> None:
-    """Have a running daemon bring the token rows level with its model."""
-    if writer := WriterClient.connect(files):
-        with closing(writer):
-            writer.save()
+@contextmanager
+def listening(files: DatabaseFiles) -> Iterator[socket.socket]:
+    """The daemon's end."""
+    try:
+        with socket.socket(socket.AF_UNIX) as listener:
+            with plain_errors(files.socket), files.socket_address() as address:
+                files.socket.unlink(missing_ok=True)
+                os.fchmod(listener.fileno(), 0o600)  # the file takes this mode as it is made
+                listener.bind(address)
+                if owner := files.owner():
+                    os.chown(files.socket, *owner, follow_symlinks=False)
+            yield listener
+    finally:
+        files.socket.unlink(missing_ok=True)

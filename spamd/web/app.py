@@ -1,20 +1,19 @@
 """The pages put together, with the headers and the error pages that they share."""
 
 from importlib.resources import files
-from xml.etree.ElementTree import tostring
 
 from flask import Flask, Response, g, render_template
 from flask.typing import ResponseReturnValue
-from markupsafe import Markup
+from jinja2 import ChoiceLoader, PackageLoader
 from werkzeug.exceptions import HTTPException
 
 from spamd.daemon.log import log
 from spamd.daemon.metrics import SharedCounters
 from spamd.errors import PyspamdError
-from spamd.evaluation.report.plot import Plot
+from spamd.policy.reasons import sentences
+from spamd.store.records import SCORED, Kind
 from spamd.web import wording
 from spamd.web.auth.login import SignInPages
-from spamd.web.catalogue import Kind
 from spamd.web.context import Context
 from spamd.web.pages.charts import chart_routes
 from spamd.web.pages.mail import MailPages
@@ -42,7 +41,7 @@ def create_app(context: Context, review_queue: ReviewQueue, counters: SharedCoun
     app.register_blueprint(chart_routes(context, review_queue, monitor))
     app.register_blueprint(MailPages(context, review_queue).routes())
     _prepare_templates(app, context)
-    chart_styles = (files("spamd.evaluation.report") / "style.css").read_text()
+    chart_styles = (files("spamd.evaluation.report") / "templates" / "style.css").read_text()
 
     @app.get("/charts.css")
     def charts_css() -> Response:
@@ -60,18 +59,22 @@ def create_app(context: Context, review_queue: ReviewQueue, counters: SharedCoun
 
 def _prepare_templates(app: Flask, context: Context) -> None:
     jinja = app.jinja_env
+    jinja.loader = ChoiceLoader(
+        [PackageLoader("spamd.web"), PackageLoader("spamd.evaluation.report")]
+    )
     jinja.trim_blocks = jinja.lstrip_blocks = True
     # All that is printed passes here, so no template can forget.
     jinja.finalize = lambda value: wording.inert(value) if type(value) is str else value
     jinja.filters |= {one.__name__: one for one in (wording.when, wording.chance, wording.counted)}
-    jinja.filters |= {"kind": wording.kind_of, "svg": _svg, "number": "{:,}".format}
-    jinja.globals |= {"settings": context.settings, "KINDS": wording.KINDS, "Kind": Kind}
-    for name in jinja.list_templates():
+    jinja.filters |= {"number": "{:,}".format, "sentences": sentences}
+    jinja.globals |= {
+        "settings": context.settings,
+        "KINDS": wording.KINDS,
+        "Kind": Kind,
+        "SCORED": SCORED,
+    }
+    for name in jinja.list_templates(["html"]):
         jinja.get_template(name)  # compiled now, and not while someone waits
-
-
-def _svg(plot: Plot) -> Markup:
-    return Markup(tostring(plot.svg, "unicode"))
 
 
 def _explain(error: Exception) -> ResponseReturnValue:

@@ -1,10 +1,10 @@
-"""What all pages share: the filter, the catalogue, and deliveries as one viewer may see them."""
+"""What all pages share: the filter, and deliveries as one viewer may see them."""
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from spamd.config import Settings
@@ -12,37 +12,26 @@ from spamd.config.users import Directory
 from spamd.model.labels import Label, Source
 from spamd.model.overrides import SITE
 from spamd.pipeline import Pipeline
-from spamd.store.database import Connection, reading
-from spamd.store.files import DatabaseFiles
-from spamd.store.queries import review
-from spamd.store.records import Delivery, unpack
-from spamd.types import ParsedMessage
+from spamd.store.queries.search import Entry, Query
+from spamd.store.queries.stored import Queries
 from spamd.web.auth.viewer import Viewer, open_to_admin
-from spamd.web.catalogue import Catalogue, Key
 
 _GIVE_WAY_SECONDS = 0.1
 
 
-class Item(Struct):
-    """One delivery. Its subject is empty unless it is readable."""
+class Item(Entry):
+    """One delivery. Its subject and From name are empty unless it is readable."""
 
-    message: int
-    delivery: Delivery
     readable: bool
-    label: Label | None  # its user's, or else the site's
+    label: Label | None  # a person's: its user's, or else the site's
     given: tuple[Label, Source] | None  # by this viewer
-
-    @property
-    def key(self) -> Key:
-        return self.delivery.time, hash(self.delivery.user)
 
 
 class Context:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.files = DatabaseFiles.of(settings)
         self.users = Directory(settings)
-        self.catalogue = Catalogue(settings)
+        self.queries = Queries(settings, self.users)
         self._open = open_to_admin(settings)
         self._local = threading.local()
         self._pages = 0
@@ -73,49 +62,30 @@ class Context:
         with self._quiet:
             self._quiet.wait_for(lambda: self._pages <= 0, _GIVE_WAY_SECONDS)
 
-    def tidy(self) -> None:
-        with reading(self.files) as db:
-            if db:
-                db.rollback()  # a view held for seconds would keep erased text in the writer's log
-                for _ in self.catalogue.tidy(db):
-                    self.give_way()
+    def may_read(self, viewer: Viewer, user: str) -> bool:
+        return viewer.owns(user) or (viewer.admin and self._open(user))
 
-    def items_at(self, viewer: Viewer, keys: Sequence[Key]) -> dict[Key, Item]:
-        """In the order given, less those that have been erased since they were catalogued."""
-        with reading(self.files) as db:
-            if not db:
-                return {}
-            rows = review.deliveries_at(db, [time for time, _ in keys])
-            by_key = {(row[1].time, hash(row[1].user)): row for row in rows}
-            items = self._items(db, viewer, [by_key[key] for key in keys if key in by_key])
-        return {item.key: item for item in items}
+    def items(self, viewer: Viewer, query: Query) -> list[Item]:
+        """The latest first."""
+        query = replace(query, user=viewer.only, readable=partial(self.may_read, viewer))
+        entries = reversed(self.queries.history(query))
+        return [self._item(viewer, entry) for entry in entries if viewer.sees(entry.delivery.user)]
+
+    def items_at(self, viewer: Viewer, rows: Sequence[int]) -> dict[int, Item]:
+        """In the order given, less those that have been erased."""
+        items = {item.row: item for item in self.items(viewer, Query(rows=rows))}
+        return {row: items[row] for row in rows if row in items}
 
     def items_with(self, viewer: Viewer, ids: Sequence[str]) -> list[Item]:
         """The viewer's own first, and then those that they may read."""
-        with reading(self.files) as db:
-            items = self._items(db, viewer, review.deliveries_with(db, ids)) if db else []
+        items = reversed(self.items(viewer, Query(ids=ids)))
         return sorted(items, key=lambda one: (not viewer.owns(one.delivery.user), not one.readable))
 
-    def texts(self, messages: Sequence[int]) -> dict[int, ParsedMessage]:
-        with reading(self.files) as db:
-            packed = review.texts_of(db, messages) if db else {}
-        return {
-            message: ParsedMessage(identity, unpack(text))
-            for message, (identity, text) in packed.items()
-        }
-
-    def _items(
-        self, db: Connection, viewer: Viewer, rows: Iterable[tuple[int, Delivery]]
-    ) -> list[Item]:
-        rows = [(message, delivery) for message, delivery in rows if viewer.sees(delivery.user)]
-        labels = review.labels_on(db, [message for message, _ in rows])
-        items = []
-        for message, delivery in rows:
-            user = delivery.user
-            readable = viewer.owns(user) or self._open(user)
-            said = (labels.get((message, name)) for name in (*self.users.names_of(user), SITE))
-            label = next((one[0] for one in said if one and one[1] not in review.ECHOES), None)
-            shown = delivery if readable else replace(delivery, subject="")
-            given = labels.get((message, viewer.teacher_for(user)))
-            items.append(Item(message, shown, readable, label, given))
-        return items
+    def _item(self, viewer: Viewer, entry: Entry) -> Item:
+        user, delivery = entry.delivery.user, entry.delivery
+        if not (readable := self.may_read(viewer, user)):
+            delivery = replace(delivery, subject="", from_name="")
+        label = entry.label_by(names := (*self.users.names_of(user), SITE))
+        labels = [one for one in entry.labels if viewer.admin or one.user in names]
+        given = entry.standing().get(viewer.labeller_for(user))
+        return Item(entry.row, entry.message, entry.kind, delivery, labels, readable, label, given)

@@ -37,11 +37,11 @@ class Corrections:
     def give(self, session: Token, items: Sequence[Item], label: Label | None) -> str:
         """No label withdraws the viewer's. Returns the name of what was done."""
         distinct = _distinct(items)
-        taught = self._teach(session.viewer, [(item, _said(label)) for item in distinct])
-        before = {item.delivery.id: item.given for item in taught}
+        labelled = self._label(session.viewer, [(item, _said(label)) for item in distinct])
+        before = {item.delivery.id: item.given for item in labelled}
         name = secrets.token_urlsafe(9)
         with self._lock:
-            self._done[name] = Done(session.nonce, label, before, len(distinct) - len(taught))
+            self._done[name] = Done(session.nonce, label, before, len(distinct) - len(labelled))
             if len(self._done) > _REMEMBERED:
                 self._done.popitem(last=False)
         return name
@@ -59,21 +59,20 @@ class Corrections:
                 for item in items
                 if (item.given and item.given[0]) == done.label
             ]
-            done.undone = len(self._teach(session.viewer, changes))
+            done.undone = len(self._label(session.viewer, changes))
 
-    def _teach(self, viewer: Viewer, changes: list[tuple[Item, Given]]) -> list[Item]:
-        texts = self._context.texts([item.message for item, _ in changes])
+    def _label(self, viewer: Viewer, changes: list[tuple[Item, Given]]) -> list[Item]:
+        texts = self._context.queries.texts([item.message for item, _ in changes])
         changes = [(item, given) for item, given in changes if item.message in texts]
 
         def labels() -> Iterator[LabelledMessage]:
             for item, given in changes:
-                known, teacher = texts[item.message], viewer.teacher_for(item.delivery.user)
+                message, labeller = texts[item.message], viewer.labeller_for(item.delivery.user)
                 if not given or (given[1] is not Source.REPORT and given != item.given):
-                    yield LabelledMessage(
-                        known, None, teacher, Source.REPORT
-                    )  # a weaker word cannot
+                    # A label from a weaker source cannot replace the present one.
+                    yield LabelledMessage(message, None, labeller, Source.REPORT)
                 if given:
-                    yield LabelledMessage(known, given[0], teacher, given[1])
+                    yield LabelledMessage(message, given[0], labeller, given[1])
 
         self._context.pipeline.trainer.add_labels(labels())
         return [item for item, _ in changes]

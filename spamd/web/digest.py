@@ -4,7 +4,6 @@ import asyncio
 import re
 import threading
 import time
-from collections import defaultdict
 from datetime import datetime, timedelta
 from email.message import EmailMessage
 from email.policy import SMTP
@@ -20,13 +19,11 @@ from spamd.delivery.replies import Reply
 from spamd.errors import PyspamdError
 from spamd.model.overrides import SITE
 from spamd.pipeline import Pipeline
-from spamd.store.database import Connection, reading
-from spamd.store.files import DatabaseFiles
 from spamd.store.queries import review
-from spamd.store.records import Delivery
-from spamd.store.tables import sign_ins
-from spamd.store.tables.history import DAY
-from spamd.store.tables.sign_ins import Amendment
+from spamd.store.queries.search import Query
+from spamd.store.queries.stored import Queries
+from spamd.store.records import Amendment, Delivery
+from spamd.types import DAY
 from spamd.web.auth.tokens import TokenSigner
 from spamd.web.auth.viewer import Viewer
 from spamd.web.wording import counted, inert, when
@@ -51,20 +48,16 @@ class Digest(Struct):
 class Digests:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._files = DatabaseFiles.of(settings)
+        self._queries = Queries(settings)
         self._tokens = TokenSigner(settings)
         self._users = Directory(settings)
 
     def due(self, until: float) -> list[Digest]:
         wanted = self._users.among(self._settings.web.digest.users)
-        tagged: dict[str, dict[int, Delivery]] = defaultdict(dict)
-        with reading(self._files) as db:
-            if not db:
-                return []
-            for message, one in review.tagged_between(db, until - _CATCH_UP_DAYS * DAY, until):
-                tagged[one.user][message] = one
-            users = [user for user in sorted(tagged) if wanted(user) and _MAILBOX.fullmatch(user)]
-            digests = [self._digest(db, user, tagged[user], until) for user in users]
+        with self._queries.opened() as db:
+            tagged = review.tagged_between(db, until - _CATCH_UP_DAYS * DAY, until)
+        users = [user for user in sorted(tagged) if wanted(user) and _MAILBOX.fullmatch(user)]
+        digests = [self._digest(user, tagged[user], until) for user in users]
         return [digest for digest in digests if digest.deliveries]
 
     def send(self, digest: Digest) -> Reply | None:
@@ -109,14 +102,11 @@ class Digests:
             return False
         return finished
 
-    def _digest(self, db: Connection, user: str, mail: dict[int, Delivery], until: float) -> Digest:
-        sign_in = sign_ins.find(db, user)
+    def _digest(self, user: str, rows: list[int], until: float) -> Digest:
+        sign_in, names = self._queries.sign_in(user), (*self._users.names_of(user), SITE)
         digested = sign_in.digested if sign_in else 0.0
-        new = {key: one for key, one in mail.items() if one.time >= (digested or until - DAY)}
-        names = (*self._users.names_of(user), SITE)
-        for (message, giver), (_, source) in review.labels_on(db, list(new)).items():
-            if giver in names and source not in review.ECHOES:  # someone has looked at it already
-                new.pop(message, None)
+        entries = self._queries.history(Query(rows=rows, since=digested or until - DAY))
+        new = {entry.message: entry.delivery for entry in entries if not entry.label_by(names)}
         return Digest(user, sorted(new.values(), key=lambda one: one.log_odds), digested, until)
 
     def _letter(self, digest: Digest) -> bytes:

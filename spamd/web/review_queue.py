@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
 
 import numpy as np
 from msgspec import Struct
@@ -11,33 +12,36 @@ from numpy.typing import ArrayLike
 
 from spamd.config import Costs
 from spamd.decision import Decision
-from spamd.evaluation.replay import Flags, Floats
-from spamd.store.database import reading
-from spamd.store.tables.history import DAY
+from spamd.evaluation.replay import Floats
+from spamd.store.queries import review
+from spamd.store.queries.search import Query
+from spamd.store.records import TAGGED
+from spamd.tokens.fingerprints import campaigns_of, sketch_of
+from spamd.tokens.hashing import Keys
+from spamd.tokens.tokeniser import tokenise
+from spamd.types import DAY
 from spamd.web.auth.viewer import Viewer
-from spamd.web.catalogue import NO_LABEL, Columns, Key, Kind
 from spamd.web.context import Context, Item
-from spamd.web.similarity import Terms, groups_of, terms_of
 
 LATEST = 2000  # messages, and besides them
-DOUBTFUL = 500  # older ones that were close calls
+DOUBTFUL = 500  # the closest calls
 _RESCORED = 300
 _QUEUE = 40
 _OPENING = 200
 _BATCH = 20
 _WAIT_SECONDS = 0.1
 _STALE_SECONDS = 300
-_REST = 10  # times as long as a survey took, before the next
+_REST = 10  # times as long as a ranking took, before the next
 
 
-class Group(Struct):
-    keys: list[Key]  # the latest, then the others from the most like it
+class Campaign(Struct):
+    rows: list[int]  # the latest, then the others from the most like it
     tagged: int
 
 
-class Survey(Struct):
-    campaigns: list[Group]  # the largest first
-    questions: list[tuple[Key, int]]  # with the size of its group; the most telling first
+class Ranking(Struct):
+    campaigns: list[Campaign]  # the largest first
+    questions: list[tuple[int, int]]  # with the size of its group; the most telling first
     finished: float
     seconds: float
 
@@ -66,12 +70,17 @@ class ReviewQueue:
         self._thread = ThreadPoolExecutor(1)
         self._lock = threading.Lock()
         self._running: dict[Viewer, Future[None]] = {}
-        self._surveys: dict[Viewer, Survey] = {}
+        self._rankings: dict[Viewer, Ranking] = {}
 
-    def survey(self, viewer: Viewer, patient: bool = True) -> Survey | None:
+    def ranking(self, viewer: Viewer, patient: bool = True) -> Ranking | None:
         """None while the first is being made. Only a patient caller hears of a failure."""
         with self._lock:
-            last = self._surveys.get(viewer)
+            oldest = time.monotonic() - _STALE_SECONDS
+            for stale in [
+                one for one, made in self._rankings.copy().items() if made.finished < oldest
+            ]:
+                del self._rankings[stale]
+            last = self._rankings.get(viewer)
             quick = not last or last.seconds < _WAIT_SECONDS
             due = not last or quick or time.monotonic() > last.finished + _REST * last.seconds
             if patient and (job := self._running.get(viewer)) and job.done():
@@ -82,24 +91,15 @@ class ReviewQueue:
         if job and quick and patient:
             with self._context.hurry(-1):
                 wait([job], _WAIT_SECONDS)
-        return self._surveys.get(viewer)
+        return self._rankings.get(viewer)
 
-    def queue(self, viewer: Viewer, survey: Survey) -> list[Question]:
+    def queue(self, viewer: Viewer, ranking: Ranking) -> list[Question]:
         """Scored again, since the last label may have settled others."""
-        context, sizes = self._context, dict(survey.questions)
+        context, sizes = self._context, dict(ranking.questions)
         items = context.items_at(viewer, list(sizes))
         waiting = [(key, item) for key, item in items.items() if not item.label][:_QUEUE]
         questions = self._ask([(item, sizes[key]) for key, item in waiting])
         return sorted(questions, key=lambda question: -question.worth)
-
-    def forget_stale(self) -> None:
-        with self._lock:
-            for viewer, survey in list(self._surveys.items()):
-                if time.monotonic() > survey.finished + _STALE_SECONDS:
-                    del self._surveys[viewer]
-            for viewer, job in list(self._running.items()):
-                if job.done():
-                    del self._running[viewer]
 
     def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
@@ -108,58 +108,53 @@ class ReviewQueue:
         context, began = self._context, time.monotonic()
         context.give_way()
         costs = context.users.costs_of(viewer.user)
-        mail, open_question = self._recent(viewer, costs)
-        terms: dict[int, Terms] = {}
+        mail, sketches = self._recent(viewer, costs), dict[int, Keys]()
         for start in range(0, len(mail), _BATCH):
             context.give_way()
-            texts = context.texts(mail.message[start : start + _BATCH].tolist())
-            terms |= {message: terms_of(known.excerpt) for message, known in texts.items()}
-        kept = np.isin(mail.message, list(terms))
-        mail, open_question = mail[kept], open_question[kept]
-        tagged, worths = mail.tagged, worth(mail.log_odds, costs)
+            texts = context.queries.texts([item.message for item in mail[start : start + _BATCH]])
+            sketches |= {key: sketch_of(tokenise(one.excerpt, 0)) for key, one in texts.items()}
+        mail = [item for item in mail if item.message in sketches]
+        worths = worth([item.delivery.log_odds for item in mail], costs)
         campaigns, candidates = [], []
-        for places in groups_of([terms[message] for message in mail.message.tolist()]):
-            context.give_way()
+        for places in campaigns_of([sketches[item.message] for item in mail]):
             if len(places) > 1:
-                campaigns.append(Group(mail.keys(places), int(tagged[places].sum())))
-            if unasked := [place for place in places if open_question[place]]:
+                tagged = sum(mail[place].kind in TAGGED for place in places)
+                campaigns.append(Campaign([mail[place].row for place in places], tagged))
+            if unasked := [place for place in places if not mail[place].label]:
                 best = max(unasked, key=worths.__getitem__)
-                rank = float(worths[best]) + 0.5 * math.log(len(places))
-                candidates.append((rank, mail.keys([best])[0], len(places)))
-        campaigns.sort(key=lambda group: -len(group.keys))
-        questions = self._rank(viewer, {key: n for _, key, n in sorted(candidates)[-_RESCORED:]})
+                candidates.append((worths[best] + 0.5 * math.log(len(places)), best, len(places)))
+        campaigns.sort(key=lambda campaign: -len(campaign.rows))
+        questions = self._rank(
+            [(mail[place], n) for _, place, n in sorted(candidates)[-_RESCORED:]]
+        )
         now = time.monotonic()
-        self._surveys[viewer] = Survey(campaigns, questions, now, now - began)
+        self._rankings[viewer] = Ranking(campaigns, questions, now, now - began)
 
-    def _recent(self, viewer: Viewer, costs: Costs) -> tuple[Columns, Flags]:
-        """One delivery of each message, the latest first, and whether it lacks a label."""
+    def _recent(self, viewer: Viewer, costs: Costs) -> list[Item]:
+        """One delivery of each message, the latest first."""
         context = self._context
         start = time.time() - context.settings.retention.text_days * DAY
-        with reading(context.files) as db:
-            mail, _ = context.catalogue.since(db, viewer, start)
-            usable = mail.readable_by(viewer) & (mail.kind != Kind.UNDELIVERED.value)
-            places = np.flatnonzero(usable)[::-1]
-            older = places[LATEST:]
-            if len(older) > DOUBTFUL:
-                older = older[np.argpartition(-worth(mail.log_odds[older], costs), DOUBTFUL)]
-            mail = mail[np.concatenate([places[:LATEST], np.sort(older[:DOUBTFUL])[::-1]])]
-            mail = mail[np.sort(np.unique(mail.message, return_index=True)[1])]
-            return mail, context.catalogue.labels(db, mail) == NO_LABEL
+        readable = partial(context.may_read, viewer)
+        with context.queries.opened() as db:
+            rows = review.recent(db, viewer.only, start, readable, LATEST)
+            if len(rows) == LATEST:
+                rows += review.recent(
+                    db, viewer.only, start, readable, DOUBTFUL, costs.tag_threshold / 2
+                )
+        first = {item.message: item for item in context.items(viewer, Query(rows=rows))[::-1]}
+        return sorted(first.values(), key=lambda item: -item.delivery.time)
 
-    def _rank(self, viewer: Viewer, sizes: dict[Key, int]) -> list[tuple[Key, int]]:
-        items = list(self._context.items_at(viewer, list(sizes)).items())
+    def _rank(self, items: list[tuple[Item, int]]) -> list[tuple[int, int]]:
         questions = []
         for start in range(0, len(items), _BATCH):
             self._context.give_way()
-            questions += self._ask(
-                [(one, sizes[key]) for key, one in items[start : start + _BATCH]]
-            )
+            questions += self._ask(items[start : start + _BATCH])
         questions.sort(key=lambda one: (-one.worth, -one.item.delivery.time))
-        return [(question.item.key, question.alike) for question in questions]
+        return [(question.item.row, question.alike) for question in questions]
 
     def _ask(self, items: list[tuple[Item, int]]) -> list[Question]:
         context, questions = self._context, []
-        texts = context.texts([item.message for item, _ in items])
+        texts = context.queries.texts([item.message for item, _ in items])
         for item, alike in items:
             if known := texts.get(item.message):
                 user = item.delivery.user

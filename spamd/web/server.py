@@ -13,15 +13,12 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from waitress.server import create_server
 
 from spamd.config import Settings
-from spamd.daemon.log import log
 from spamd.daemon.metrics import SharedCounters
-from spamd.errors import PyspamdError
 from spamd.web.app import LARGEST_REQUEST, create_app
 from spamd.web.context import Context
 from spamd.web.digest import Digests
 from spamd.web.review_queue import ReviewQueue
 
-TIDY_SECONDS = 5
 _NICENESS = 10
 _THREADS = 6
 _IDLE_SECONDS = 30
@@ -53,7 +50,6 @@ def run_web(
         asyncore_use_poll=True,
     )
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    threading.Thread(target=_keep_tidy, args=(context, review_queue, stop), daemon=True).start()
     if settings.web.digest.users:
         threading.Thread(target=Digests(settings).keep_sending, args=(stop,)).start()
     try:
@@ -63,16 +59,3 @@ def run_web(
     finally:
         stop.set()
         review_queue.close()
-
-
-def _keep_tidy(context: Context, review_queue: ReviewQueue, stop: threading.Event) -> None:
-    trouble = ""
-    while not stop.is_set():
-        try:
-            review_queue.forget_stale()
-            context.tidy()
-            trouble = ""
-        except Exception as error:
-            if trouble != (trouble := str(error)):
-                log.error("review page: %s", error, exc_info=not isinstance(error, PyspamdError))
-        stop.wait(TIDY_SECONDS)

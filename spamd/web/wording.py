@@ -4,13 +4,12 @@ import re
 import time
 
 from spamd.decision import probability_of
-from spamd.store.queries.review import UNDELIVERED
-from spamd.store.records import Delivery
-from spamd.web.catalogue import Kind
+from spamd.store.records import Kind
 
 KINDS = {
     Kind.HAM: "Good",
     Kind.UNSURE: "Unsure",
+    Kind.UNTAGGED: "Spam, not tagged",
     Kind.SPAM: "Tagged",
     Kind.REJECT: "Refused",
     Kind.UNSCORED: "Unscored",
@@ -22,11 +21,6 @@ _STEERING = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 def inert(text: str) -> str:
     return _STEERING.sub("\ufffd", text.replace("\r\n", "\n"))
-
-
-def kind_of(delivery: Delivery) -> Kind:
-    """Its verdict's, unless it reached nobody."""
-    return Kind["UNDELIVERED" if delivery.outcome in UNDELIVERED else delivery.verdict.upper()]
 
 
 def when(moment: float) -> str:

@@ -97,10 +97,10 @@ def check_sums(database):
         if set(labels) != set(db.execute("SELECT message, user, is_spam FROM steps")):
             yield "the steps are not those of the labels"
         rows = np.array(db.execute("SELECT key, spam, ham, z, q FROM tokens").fetchall())
-        mirrored = ModelFile.open(DatabaseFiles(database).mirror).model
+        mirrored = ModelFile.open(DatabaseFiles(database).model_file).model
         if (mirrored.table.look_up(rows[:, 0].copy()) != rows[:, 1:]).any():
             yield "the mirror differs from the token rows"
-        steps, model = counts.read_steps(db), counts.read_model(db, counts.read_site(db).salt)
+        steps, model = counts.read_updates(db), counts.read_model(db, counts.read_site(db).salt)
         learner = Learner(model, steps, partial(ledger.excerpt_of, db))
         for message in {step.message for step in steps}:
             learner.hold(message, [])

@@ -8,8 +8,8 @@ import pytest
 from spamd.evaluation.folders import MailStore
 from spamd.feedback.imap.filing import new_mail
 from spamd.feedback.imap.headers import start_tracking
-from spamd.feedback.imap.rules import DAY
 from spamd.store.tables.imap_state import Mark, Role, TrackedMessage
+from spamd.types import DAY
 
 INBOX, ARCHIVE, OTHER, JUNK, TRASH = Role
 

@@ -1,4 +1,5 @@
 import json
+import re
 import time
 
 import numpy as np
@@ -12,12 +13,14 @@ from spamd.errors import NoInputError
 from spamd.mail.read import read_message
 from spamd.model.labels import Label, Source
 from spamd.model.overrides import owner_key
-from spamd.store.queries.search import Query
+from spamd.policy.order import GTUBE
+from spamd.store.queries.search import Query, terms_of
 from spamd.store.records import Undo, pack
 from spamd.tokens.tokeniser import tokenise
 from spamd.types import LabelledMessage
 from testkit.letters import ham, spam
 from testkit.post import founding, newsletter, tagged, written
+from testkit.sites import Host
 
 SECRET = written("clinic@example.com", "Größe of the results", "your xylograph came back clear")
 
@@ -184,3 +187,52 @@ def test_an_id_is_explained_as_its_recipient_sees_it(site, pyspamd):
     id = site.deliver(ham(100), "bob@example.org")
     assert f"{id} for bob@example.org, now: spam\n" in pyspamd("explain", id)[1]
     assert ", now: ham\n" in pyspamd("explain", "--user", "ann@example.org", id)[1]
+
+
+class TestSearch:
+    @pytest.fixture(params=["indexed", "not yet indexed"])
+    def found(self, tmp_path, request):
+        site = Host(tmp_path, users=Users(aliases={"sales@example.org": "bob@example.org"}))
+        first = written('"Zoë Müller" <zoe@shop.example>', "Your overdue invoice", "One", 1)
+        second = written("news@club.example", "𝐅𝐫𝐞𝐞 café: invoice overdue", GTUBE, 2)
+        ids = [site.deliver(first, "sales@example.org"), site.deliver(second, "ann@example.org")]
+        assert site.rows("SELECT count(*) FROM search") == [(2,)]
+        if request.param != "indexed":
+            site.rows("UPDATE deliveries SET seconds = 1")
+
+        def found(text="", **fields):
+            query = Query(terms=terms_of(text.format(*ids)), **fields)
+            return [ids.index(one.delivery.id) for one in site.pipeline.queries.history(query)]
+
+        return found
+
+    def test_by_what_the_user_sees(self, found):
+        assert found(sender="zoe@shop") == found(sender="zoe muller") == found("MÜLLER") == [0]
+        assert found("free cafe") == found(subject="FREE") == [1]
+        assert found("nowhere") == found(subject="zoe") == []
+
+    def test_by_an_alias_or_its_owner(self, found):
+        assert found(recipient="sales") == found(recipient="bob@") == [0]
+
+    def test_by_phrase(self, found):
+        assert found("overdue invoice") == [0, 1]
+        assert found('"overdue invoice"') == found("“overdue invoice”") == [0]
+
+    def test_by_pasted_id_or_verdict(self, found):
+        assert found("id={1};") == found("spam; probability=1; id={1}; seal=x") == [1]
+        assert found("invoice", verdict="spam") == [1]
+
+
+@pytest.mark.parametrize("way", ["erase", "expiry"])
+def test_what_leaves_the_history_leaves_the_search_index(site, way):
+    site.deliver(written("Quixote <q@example.net>", "Zygzwq", "Text"), "bob@example.org")
+    site.finish()
+    assert b"zygzwq" in site.bytes_on_disk() and b"gzw" in site.bytes_on_disk()
+    if way == "erase":
+        site.pipeline.trainer.undo(Undo("bob@example.org", erase=True))
+    else:
+        site.rows("UPDATE deliveries SET time = 1")
+        site.rows("UPDATE messages SET seen = 1")
+        site.caught_up()
+    site.finish()
+    assert not re.search(rb"(?i)gzw|quixote", site.bytes_on_disk())

@@ -40,9 +40,9 @@ class Page:
         web = {"address": "127.0.0.1:10080"} | (web or {})
         self.config.write_text(yaml.safe_dump({"database": "mail.db", "web": web} | settings))
         self.settings = load_settings(self.config)
-        self.site, self.tokens = Context(self.settings), TokenSigner(self.settings)
-        self.review_queue = ReviewQueue(self.site)
-        self.app = create_app(self.site, self.review_queue, SharedCounters())
+        self.context, self.tokens = Context(self.settings), TokenSigner(self.settings)
+        self.review_queue = ReviewQueue(self.context)
+        self.app = create_app(self.context, self.review_queue, SharedCounters())
 
     def deliver(self, messages, *recipients, ago=0, keep_text=True, **columns):
         """Returns their IDs. `columns` overrule what the filter would have recorded."""
@@ -73,7 +73,7 @@ class Page:
                 ]
                 text, tagged = pack(excerpt) if keep_text else None, row["verdict"] == "spam"
                 records.append(HistoryRecord(result.message.identity, text, now, 0.0, tagged, rows))
-        with closing(reach_writer(self.site.files, self.settings.retention)) as writer:
+        with closing(reach_writer(self.context.queries.files, self.settings.retention)) as writer:
             writer.record(records)
         return [arrival.deliveries[0].id for arrival in records]
 

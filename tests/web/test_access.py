@@ -12,6 +12,7 @@ from spamd.web.auth import passwords
 from spamd.web.auth.viewer import Viewer
 from testkit import dovecot
 from testkit.browser import field
+from testkit.post import prose
 from tests.web.rig import ADMIN, ANNA, BOB, Page, Visitor, note, words
 
 LISTS = ("/", "/mail", "/queue", "/campaigns", "/costs?tagged_ham=0.001")
@@ -63,7 +64,9 @@ def test_namesakes_in_other_domains_and_bare_logins_are_strangers(page):
 )
 def test_the_administrator_reads_text_only_where_allowed(folder, reads, allowed):
     page = Page(folder, {"admin_reads": reads})
-    ids = page.deliver([note("Secret jackpot", "jackpot casino") for _ in range(2)], BOB)
+    ids = page.deliver(
+        [note("Secret jackpot", prose("jackpot casino win now big", 0)) for _ in range(2)], BOB
+    )
     admin = page.visitor(ADMIN)
     assert admin.listed("/mail?q=bob") == ids[::-1]
     assert bool(admin.listed("/mail?q=jackpot")) == allowed
@@ -131,7 +134,7 @@ def test_signing_out_ends_all_of_that_users_sessions(page):
 def test_signing_out_leaves_this_browser_even_if_nothing_can_be_stored(page, monkeypatch):
     anna = page.visitor(ANNA)
     monkeypatch.setattr(
-        "spamd.web.auth.tokens.reach_writer", Mock(side_effect=TryLaterError("at /x"))
+        "spamd.training.maintenance.reach_writer", Mock(side_effect=TryLaterError("at /x"))
     )
     answer = anna.post("/sign-out")
     assert answer.status_code == 503 and "at /x" not in answer.text

@@ -1,14 +1,11 @@
 import re
-import sqlite3
 import time
-from contextlib import closing
 
 import pytest
 
 from spamd.model.evidence import Clue
 from spamd.model.labels import Label, Source
 from spamd.pipeline import Pipeline
-from spamd.web import catalogue, shelf
 from spamd.web.auth.viewer import Viewer
 from spamd.web.pages import mail as mail_pages
 from spamd.web.pages.evidence import marked
@@ -66,28 +63,12 @@ def test_the_overview_counts_verdicts_corrections_and_delay(page):
 def test_the_overview_says_when_the_model_is_gone(page):
     page.deliver([ham(100)], ANNA)
     link = page.way_in(ANNA)
-    page.site.files.model_file.unlink()
+    page.context.queries.files.model_file.unlink()
     fresh = Page(page.config.parent).app.test_client()
     fresh.get(link)
     eventually(lambda: fresh.get("/queue").status_code == 503)
     for _ in range(5):
         assert "The model cannot be read" in fresh.get("/").text
-
-
-def test_reading_a_long_history_does_not_hold_up_an_erasure(page, monkeypatch):
-    monkeypatch.setattr(shelf, "BLOCK_ROWS", 3)
-    page.deliver(pitches(12), ANNA)
-    busy = []
-
-    def checkpoint():
-        with closing(sqlite3.connect(page.settings.database, timeout=0)) as db:
-            with db:
-                db.execute("UPDATE deliveries SET seconds = seconds + 1")
-            busy.append(db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
-
-    monkeypatch.setattr(page.site, "give_way", checkpoint)
-    page.site.tidy()
-    assert set(busy) == {0}
 
 
 def test_search(page):
@@ -109,44 +90,15 @@ def test_search(page):
     assert "Envelope" in anna.read(f"/mail?q=+{old.upper()}")
 
 
-@pytest.mark.parametrize("seconds", [60, -1], ids=["in time", "out of time"])
-def test_paging_through_blocks_finds_each_delivery_once(page, monkeypatch, seconds):
-    monkeypatch.setattr(shelf, "BLOCK_ROWS", 4)
+def test_paging_finds_each_delivery_once(page, monkeypatch):
     monkeypatch.setattr(mail_pages, "PAGE", 5)
-    monkeypatch.setattr(catalogue, "SEARCH_SECONDS", seconds)
     ids = page.deliver(pitches(11), ANNA, BOB, "carol@example.org")
-    page.site.tidy()
     admin, path, found = page.visitor(ADMIN), "/mail?q=someone", []
     while path:
         found += admin.listed(path)
         older = re.search(r'rel="next" href="(.*?)"', admin.read(path))
         path = older and older[1].replace("&amp;", "&")
     assert found == [id for id in reversed(ids) for _ in range(3)]
-
-
-def test_the_catalogue_follows_late_erased_and_expired_rows(page, monkeypatch):
-    monkeypatch.setattr(shelf, "BLOCK_ROWS", 3)
-    admin = page.visitor(ADMIN)
-
-    def counted():
-        page.site.tidy()
-        return int(re.search(r"Deliveries (\d+)", words(admin.read("/")))[1])
-
-    page.deliver(pitches(10), ANNA, ago=DAY)
-    assert "goes back only" in admin.read("/")
-    assert counted() == 10 and "goes back only" not in admin.read("/")
-    page.deliver(pitches(10), BOB)
-    assert counted() == 20
-    page.deliver(pitches(2), BOB, ago=DAY / 2)
-    assert counted() == 22
-    page.deliver(pitches(30), ANNA, ago=2 * DAY)
-    assert counted() == 52
-    with closing(sqlite3.connect(page.settings.database)) as db, db:
-        db.execute("DELETE FROM deliveries WHERE user = ?", (ANNA,))
-    assert len(admin.listed("/mail")) == 12  # at once, though they are still catalogued
-    assert counted() == 12
-    monkeypatch.setattr(shelf, "MOST_ROWS", 1)
-    assert counted() < 12 and "goes back only" in admin.read("/")
 
 
 @pytest.mark.parametrize(
@@ -211,8 +163,8 @@ def test_a_correction_counts_and_undo_spares_later_and_other_peoples_labels(page
     [id] = page.deliver([ham(100)], ANNA, BOB)
     anna, admin = page.visitor(ANNA), page.visitor(ADMIN)
     done = field(anna.post("/label", id=id, label="spam").text, "done")
-    assert tagged(page.site.pipeline, ham(100), ANNA) and not tagged(
-        page.site.pipeline, ham(100), BOB
+    assert tagged(page.context.pipeline, ham(100), ANNA) and not tagged(
+        page.context.pipeline, ham(100), BOB
     )
     page.add_labels(id, Label.HAM, ANNA, Source.MOVE)
     anna.post("/undo", done=done)
@@ -231,7 +183,7 @@ def test_a_message_whose_text_has_expired_says_so(page):
 def test_the_queue_has_doubt_first_one_of_each_campaign_and_nothing_labelled(page):
     sure = page.deliver([ham(100), spam(100)], ANNA)
     [labelled] = page.deliver([newsletter(1)], ANNA)
-    page.add_labels(labelled, Label.HAM, ANNA, Source.FOLDER)
+    page.add_labels(labelled, Label.HAM, ANNA, Source.MOVE)
     campaign = page.deliver(pitches(9), ANNA)
     queue = page.visitor(ANNA).listed("/queue")
     assert queue[0] in campaign and sorted(queue[1:]) == sorted(sure)
@@ -269,3 +221,18 @@ def test_other_costs_show_what_would_have_been_tagged_and_missed(page):
     assert anna.listed("/costs?tagged_ham=99") == [ids[4], ids[3]]
     assert anna.listed("/costs?missed_spam=9") == [ids[1]]
     assert anna.listed("/costs?missed_spam=0.001&tagged_ham=1e12") == [ids[9], ids[4], ids[3]]
+
+
+def test_costs_show_no_mistake_that_never_happened(page):
+    page.deliver(pitches(3), ANNA, verdict="ham", log_odds=3.0)  # under costs of her own
+    page.deliver([note("Prize")], ANNA, verdict="spam", log_odds=1.0)
+    shown = words(page.visitor(ADMIN).read("/costs"))
+    assert "Tagged 1 1 Good mail tagged 0 0 Spam missed 0 0" in shown
+
+
+def test_a_message_shows_what_was_decided_and_the_list_that_still_decides(folder):
+    page = Page(folder, senders={"deny": ["@example.net"]})
+    [id] = page.deliver([ham(100)], ANNA, reason="deny-list", matched="senders.deny: @example.net")
+    shown = words(page.visitor(ANNA).read(f"/mail/{id}"))
+    assert "because the sender is on a deny list (senders.deny: @example.net)" in shown
+    assert "still treated as spam, whatever it is labelled" in shown

@@ -6,9 +6,7 @@ import click
 
 from spamd.cli.options import current_settings
 from spamd.cli.terminal import say
-from spamd.store.backup import Contents, back_up
-from spamd.store.files import DatabaseFiles
-from spamd.training.writer_socket import save_model
+from spamd.training.maintenance import Contents, back_up
 
 
 @click.command("backup")
@@ -23,9 +21,7 @@ def command(file: Path) -> None:
         raise click.UsageError("Name a file: a backup cannot go to standard output.")
     if not file.parent.is_dir():
         raise click.UsageError(f"There is no folder {file.parent}.")
-    files = DatabaseFiles.of(current_settings())
-    save_model(files)  # or a restore would learn the latest labels again, to other weights
-    say(f"Saved {described(back_up(files, file))} to {file}")
+    say(f"Saved {described(back_up(current_settings(), file))} to {file}")
 
 
 def described(contents: Contents) -> str:

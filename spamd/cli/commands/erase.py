@@ -8,7 +8,6 @@ from spamd.cli.terminal import say, warn
 from spamd.config.users import is_same_person
 from spamd.feedback.dovecot import erase_moves
 from spamd.pipeline import Pipeline
-from spamd.store.files import DatabaseFiles
 from spamd.store.queries.search import Query
 from spamd.store.records import Undo
 
@@ -29,7 +28,7 @@ def command(user: str, yes: bool) -> None:
         erase_moves(settings, lambda name: any(is_same_person(of(name), user) for of in namings))
         labels = pipeline.trainer.undo(Undo(user, erase=True))
         say(f"Erased {user}: {labels:,} labels, and their history.")
-        for copy in DatabaseFiles.of(settings).all_set_aside():
+        for copy in pipeline.queries.files.all_set_aside():
             warn(f"{copy} is an earlier copy of the database. Delete it to erase them there too")
         if "@" not in user:
             left = {one.delivery.user for one in pipeline.queries.history(Query(recipient=user))}

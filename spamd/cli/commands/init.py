@@ -22,8 +22,7 @@ from spamd.config.server_urls import without_secrets
 from spamd.doctor.senders import PROPOSAL
 from spamd.errors import PyspamdError
 from spamd.pipeline import Pipeline
-from spamd.store.files import DatabaseFiles
-from spamd.training.writer_socket import catch_up
+from spamd.training.maintenance import catch_up
 
 
 @click.command("init")
@@ -49,7 +48,7 @@ def command() -> None:
         pipeline.trainer.create_database()  # one that exists is only checked
     say(f"{'Kept' if existed else 'Created'} the database {settings.database}")
     if settings.server:
-        catch_up(DatabaseFiles.of(settings), settings.retention)
+        catch_up(settings)
         say(f"It is this host's copy of {without_secrets(settings.server)}")
     _say_next_steps(config, settings, system)
 

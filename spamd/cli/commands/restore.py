@@ -10,8 +10,7 @@ from spamd.cli.terminal import say
 from spamd.config import load_settings
 from spamd.config.server_urls import without_secrets
 from spamd.pipeline import Pipeline
-from spamd.store.backup import restore
-from spamd.store.files import DatabaseFiles
+from spamd.training.maintenance import restore
 
 
 @click.command("restore")
@@ -26,7 +25,7 @@ def command(file: Path, yes: bool) -> None:
     settings = load_settings(config_option_value())
     name = without_secrets(settings.server) or settings.database
     question = f"Replace all that {name} holds{', for every host' if settings.server else ''}?"
-    contents = restore(DatabaseFiles.of(settings), file, lambda: confirm(question, yes))
+    contents = restore(settings, file, lambda: confirm(question, yes))
     with Pipeline(settings) as pipeline:
         pipeline.trainer.create_database()  # makes the model file
     say(f"Restored {described(contents)} to {name}")

@@ -8,10 +8,8 @@ import msgspec
 
 from spamd.cli.options import current_settings
 from spamd.cli.terminal import say
-from spamd.store.database import reading
-from spamd.store.files import DatabaseFiles
-from spamd.store.queries import shadow
-from spamd.store.queries.shadow import Disagreement, Tally
+from spamd.store.queries import opened, shadow
+from spamd.store.queries.shadow import Disagreement, OutcomeCount
 
 _TAGGED_BY = {
     "both": ("spam", "spam"),
@@ -60,13 +58,13 @@ def command(days: int, limit: int, as_json: bool) -> None:
     someone moves, reports or trains the message.
     """
     settings = current_settings()
-    with reading(DatabaseFiles(settings.database)) as db:
-        tallies = shadow.tallies(db, days) if db else []
-        listed = shadow.disagreements(db, days, limit) if db else []
-    comparison = _compare(tallies, days, listed)
+    with opened(settings.database) as db:
+        counts = shadow.count_outcomes(db, days)
+        listed = shadow.disagreements(db, days, limit)
+    comparison = _compare(counts, days, listed)
     if as_json:
         print(json.dumps(msgspec.to_builtins(comparison)))
-    elif tallies:
+    elif counts:
         _show(comparison)
     elif not any(listener.shadow for listener in settings.listeners):
         say("No listener has shadow: true, so there is nothing to compare.")
@@ -76,15 +74,15 @@ def command(days: int, limit: int, as_json: bool) -> None:
         say(f"No mail came through a shadow listener in the last {days} days.")
 
 
-def _compare(tallies: list[Tally], days: int, listed: list[Disagreement]) -> Comparison:
+def _compare(counts: list[OutcomeCount], days: int, listed: list[Disagreement]) -> Comparison:
     rows = {}
     for name, verdicts in _TAGGED_BY.items():
-        truths = {one.truth: one.count for one in tallies if (one.ours, one.rival) == verdicts}
+        truths = {one.truth: one.count for one in counts if (one.ours, one.rival) == verdicts}
         rows[name] = Row(sum(truths.values()), truths.get("spam", 0), truths.get("ham", 0))
     both, neither, ours, theirs = rows.values()
     return Comparison(
         days=days,
-        unscored=sum(one.count for one in tallies if not one.ours),
+        unscored=sum(one.count for one in counts if not one.ours),
         tagged_by=rows,
         pyspamd_right=ours.spam + theirs.ham,
         rival_right=ours.ham + theirs.spam,

@@ -2,15 +2,13 @@
 
 import math
 from itertools import pairwise
-from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from spamd.config import Costs
 from spamd.evaluation import findings, measures
 from spamd.evaluation.replay import Floats, Results
-from spamd.evaluation.report.markup import tag
-from spamd.evaluation.report.plot import Axis, Plot, decades, percent, round_ticks
+from spamd.evaluation.report.plot import Axis, Chart, Plot, decades, percent, round_ticks
 from spamd.evaluation.trial import Trial
 from spamd.evaluation.tuning import Tuning
 
@@ -20,7 +18,7 @@ _CHANCES = (0.0001, 0.01, 0.1, 0.5, 0.9, 0.99, 0.9999)
 _KEYS = {findings.NOW: "Present costs", findings.BUDGET: "The budget's costs"}
 
 
-def charts(trial: Trial, tuning: Tuning) -> list[Element]:
+def charts(trial: Trial, tuning: Tuning) -> list[Chart]:
     results, marks = trial.measured, {findings.NOW: tuning.costs}
     if tuning.advice.costs and tuning.advice.vouched:
         marks[findings.BUDGET] = tuning.advice.costs
@@ -33,7 +31,7 @@ def charts(trial: Trial, tuning: Tuning) -> list[Element]:
     ]
 
 
-def _roc(results: Results, tuning: Tuning, marks: dict[str, Costs]) -> Element:
+def _roc(results: Results, tuning: Tuning, marks: dict[str, Costs]) -> Chart:
     title = "ROC curve"
     across, up = _shares("Good mail tagged", tuning.ham), _shares("Spam missed", tuning.spam)
     plot = Plot(title, across, up)
@@ -46,10 +44,10 @@ def _roc(results: Results, tuning: Tuning, marks: dict[str, Costs]) -> Element:
     area = measures.one_minus_roca(results.is_spam, results.log_odds)
     assert area
     words = f"Every threshold, best at the bottom left. 1-ROCA is {findings.ranking(area)}."
-    return _figure(title, plot, _keys(marks), words)
+    return Chart(plot, _keys(marks), words)
 
 
-def _cost(results: Results, tuning: Tuning, marks: dict[str, Costs]) -> Element:
+def _cost(results: Results, tuning: Tuning, marks: dict[str, Costs]) -> Chart:
     title, costs, volume = "Cost curve", tuning.costs, tuning.volume
     choices = [row.tagged_ham for row in tuning.tagging]
     ticks = decades(min(choices), max(choices))
@@ -73,10 +71,10 @@ def _cost(results: Results, tuning: Tuning, marks: dict[str, Costs]) -> Element:
         f"{costs.tagged_ham:g} and a spam missed {costs.missed_spam:g}."
     )
     keys = {"curve": "Total", "ham": "Good mail tagged", "spam": "Spam missed"}
-    return _figure(title, plot, keys | _keys(marks), words)
+    return Chart(plot, keys | _keys(marks), words)
 
 
-def _histogram(results: Results, marks: dict[str, Costs]) -> Element:
+def _histogram(results: Results, marks: dict[str, Costs]) -> Chart:
     title = "Scores"
     shown = [
         *np.quantile(results.log_odds, (0.005, 0.995)),
@@ -99,10 +97,10 @@ def _histogram(results: Results, marks: dict[str, Costs]) -> Element:
     for kind, costs in marks.items():
         plot.rule(costs.tag_threshold, kind)
     words = "Mail to the right of a line is tagged. The end bars hold all that lies beyond them."
-    return _figure(title, plot, {"ham": "Good mail", "spam": "Spam"} | _keys(marks), words)
+    return Chart(plot, {"ham": "Good mail", "spam": "Spam"} | _keys(marks), words)
 
 
-def _reliability(results: Results) -> Element:
+def _reliability(results: Results) -> Chart:
     title = "Reliability"
     axis = Axis("Probability of spam, as given", _CHANCES, percent, _logit)
     plot = Plot(title, axis, axis._replace(title="Share that was spam"))
@@ -114,10 +112,10 @@ def _reliability(results: Results) -> Element:
             hint = f"{one.low:g} to {one.high:g}: {spam:,} spam of {one.messages:,}"
             plot.dot(claimed, spam / one.messages, "curve", hint)
     words = "Where the probabilities are true, a group's 95% interval crosses the diagonal."
-    return _figure(title, plot, {}, words)
+    return Chart(plot, {}, words)
 
 
-def _learning(trial: Trial) -> Element:
+def _learning(trial: Trial) -> Chart:
     title, results = "Learning curve", trial.results
     # A replay starts from nothing, and changes fastest there.
     steps = np.linspace(0, 1, _STRETCHES + 1) ** (2 if trial.replayed else 1)
@@ -141,7 +139,7 @@ def _learning(trial: Trial) -> Element:
     if trial.warm_up:
         plot.rule(trial.warm_up, "")
         words += " The other figures start at the dashed line."
-    return _figure(title, plot, {"ham": "Good mail tagged", "spam": "Spam missed"}, words)
+    return Chart(plot, {"ham": "Good mail tagged", "spam": "Spam missed"}, words)
 
 
 def _shares(title: str, total: int) -> Axis:
@@ -157,8 +155,3 @@ def _logit(chance: Floats) -> Floats:
 
 def _keys(marks: dict[str, Costs]) -> dict[str, str]:
     return {kind: _KEYS[kind] for kind in marks}
-
-
-def _figure(title: str, plot: Plot, keys: dict[str, str], words: str) -> Element:
-    legend = tag("ul", *(tag("li", text, class_=kind) for kind, text in keys.items()), class_="key")
-    return tag("figure", tag("h3", title), plot.svg, legend, tag("figcaption", words))

@@ -4,15 +4,13 @@ import math
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from typing import NamedTuple
-from xml.etree.ElementTree import Element
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import ArrayLike
 
 from spamd.evaluation.replay import Floats
-from spamd.evaluation.report.markup import tag
 
-_WIDTH, _HEIGHT = 480, 320
 _LEFT, _RIGHT, _TOP, _BOTTOM = 64, 450, 20, 272
 
 
@@ -48,10 +46,19 @@ def percent(share: float) -> str:
     return f"{100 * share:.6g}%"
 
 
+class Shape(NamedTuple):
+    name: str
+    attributes: dict[str, str]
+    text: str
+    hint: str
+
+
 class Plot:
+    WIDTH, HEIGHT = 480, 320
+
     def __init__(self, title: str, across: Axis, up: Axis) -> None:
         self._across, self._up = across, up
-        self.svg = tag("svg", viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label=title)
+        self.title, self.shapes = title, list[Shape]()
         for tick in across.ticks:
             x = float(self._x(tick))
             self._add("line", x1=x, x2=x, y1=_TOP, y2=_BOTTOM, class_="grid")
@@ -60,7 +67,9 @@ class Plot:
             y = float(self._y(tick))
             self._add("line", x1=_LEFT, x2=_RIGHT, y1=y, y2=y, class_="grid")
             self._add("text", up.spell(tick), x=_LEFT - 6, y=y + 4, text_anchor="end")
-        self._add("text", across.title, x=(_LEFT + _RIGHT) / 2, y=_HEIGHT - 8, text_anchor="middle")
+        self._add(
+            "text", across.title, x=(_LEFT + _RIGHT) / 2, y=self.HEIGHT - 8, text_anchor="middle"
+        )
         turned = f"translate(12 {(_TOP + _BOTTOM) // 2}) rotate(-90)"
         self._add("text", up.title, transform=turned, text_anchor="middle")
 
@@ -78,12 +87,11 @@ class Plot:
     ) -> None:
         corners = np.column_stack((self._x(lefts), self._x(rights), self._y(heights)))
         for (x, end, y), hint in zip(corners.tolist(), hints, strict=True):
-            size = {"width": end - x, "height": _BOTTOM - y}
-            self._add("rect", tag("title", hint), x=x, y=y, class_=kind, **size)
+            self._add("rect", hint=hint, x=x, y=y, width=end - x, height=_BOTTOM - y, class_=kind)
 
     def dot(self, x: float, y: float, kind: str, hint: str) -> None:
-        place = {"cx": float(self._x(x)), "cy": float(self._y(y))}
-        self._add("circle", tag("title", hint), r=4, class_=kind, **place)
+        cx, cy = float(self._x(x)), float(self._y(y))
+        self._add("circle", hint=hint, cx=cx, cy=cy, r=4, class_=kind)
 
     def rule(self, x: float, kind: str) -> None:
         self.line([x, x], [self._up.ticks[0], self._up.ticks[-1]], f"rule {kind}")
@@ -94,5 +102,16 @@ class Plot:
     def _y(self, values: ArrayLike) -> Floats:
         return self._up.place(values, _BOTTOM, _TOP)
 
-    def _add(self, name: str, /, *content: Element | str, **attributes: str | float) -> None:
-        self.svg.append(tag(name, *content, **attributes))
+    def _add(self, name: str, text: str = "", /, hint: str = "", **attributes: str | float) -> None:
+        """In an attribute's name, `_` stands for `-`; `class_` is `class`."""
+        written = {
+            key.rstrip("_").replace("_", "-"): one if isinstance(one, str) else f"{round(one, 1):g}"
+            for key, one in attributes.items()
+        }
+        self.shapes.append(Shape(name, written, text, hint))
+
+
+class Chart(Struct):
+    plot: Plot
+    keys: dict[str, str]  # the class of each colour, and its meaning
+    caption: str = ""

@@ -13,8 +13,8 @@ from msgspec import Struct
 
 from spamd.model.labels import Label, Source
 from spamd.store.tables.imap_state import Folder, Mailbox, Mark, Role, TrackedMessage
+from spamd.types import DAY
 
-DAY = 86_400
 _SOON = 14 * DAY  # after it was counted as ham, within which deleting a message withdraws that
 _OLD = 90 * DAY  # deleting mail of this age is tidying up
 _REMEMBERED = 30 * DAY  # a message that is in no folder may yet come back

@@ -25,8 +25,8 @@ from spamd.mail.excerpt import Excerpt
 from spamd.mail.read import read_excerpt, read_message
 from spamd.model.labels import Label, Source
 from spamd.pipeline import Pipeline
-from spamd.store.files import DatabaseFiles
 from spamd.store.tables.imap_state import ImapState, Mailbox, Role, TrackedMessage, open_imap_state
+from spamd.training.maintenance import files_of
 from spamd.types import LabelledMessage, ParsedMessage
 
 
@@ -40,7 +40,7 @@ class Syncer(Struct):
 
     def sync(self, login: Login, report: Report) -> None:
         """If it raises PyspamdError, the report still has what was done until then."""
-        files = DatabaseFiles(self.settings.database)
+        files = files_of(self.settings)
         with Pipeline(self.settings) as pipeline, Session(login) as session:
             account = login.account
             user = pipeline.users.user_of(account.user or login.name)

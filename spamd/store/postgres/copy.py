@@ -3,12 +3,13 @@
 The triggers are temporary, so a site on one host pays nothing for them.
 """
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from spamd.store import database
-from spamd.store.database import Connection, transaction
+from spamd.store.database import AMONG, Connection, transaction
 from spamd.store.postgres.server import ROWS_AT_ONCE, Row
 from spamd.store.postgres.shared import Commit
 from spamd.store.postgres.tables import Table, listed, shared_tables
@@ -116,7 +117,8 @@ class Copy:
         self._db.execute("UPDATE site SET recipe = '', edition = -1")
 
     def delete(self, table: Table, keys: list[int]) -> None:
-        self._db.executemany(f"DELETE FROM {table.name} WHERE rowid = ?", zip(keys))
+        """In one statement, as the search index writes a segment for each."""
+        self._db.execute(f"DELETE FROM {table.name} WHERE rowid {AMONG}", (json.dumps(keys),))
 
     def write(self, table: Table, rows: list[Row]) -> None:
         marks = [f"coalesce(?, {one.default})" if one.default else "?" for one in table.columns]

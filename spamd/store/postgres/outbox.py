@@ -10,6 +10,7 @@ from msgspec import msgpack
 from spamd.store.database import Connection
 from spamd.store.records import HistoryRecord
 from spamd.store.tables import history
+from spamd.types import DAY
 
 _AT_ONCE = 1000  # records: the other hosts wait meanwhile
 
@@ -49,5 +50,5 @@ def stand_alone(db: Connection) -> None:
 
 
 def expire(db: Connection, days: int) -> int:
-    oldest = time.time() - max(days, 1) * history.DAY
+    oldest = time.time() - max(days, 1) * DAY
     return db.execute("DELETE FROM outbox WHERE time < ?", (oldest,)).rowcount

@@ -133,8 +133,11 @@ class Replica:
         afresh = gap.token != place.token
         if afresh and not 0 < place.number < gap.first and holds_mail(self._db):
             self._set_aside()
-        # Before an upgrade, this host passed over the tables and columns that it did not know.
-        whole = afresh or place.format != database.FORMAT_VERSION
+        since = 0 if afresh else place.number
+        if upgraded := place.format != database.FORMAT_VERSION:
+            # This host has passed over the tables and columns that it did not know.
+            since = min(since, self._shared.last_known_to(place.format))
+        whole = afresh or upgraded
         tables = {one.name: one for one in self._copy.tables if whole or one.name in gap.tables}
         labels = 0
         with self._copy.taking_in(latest):
@@ -145,7 +148,7 @@ class Replica:
                     self._copy.delete(tables[name], keys)
                     labels += len(keys) * (name == "labels")
             for name, table in tables.items():
-                for rows in self._shared.rows(table, 0 if whole else place.number):
+                for rows in self._shared.rows(table, since):
                     self._copy.write(table, rows)
                     labels += len(rows) * (name == "labels")
         self._news.labels += labels

@@ -92,6 +92,11 @@ class SharedLedger:
         )
         return Gap(*row)
 
+    def last_known_to(self, format: int) -> int:
+        """The last commit before a release of a later format wrote. 0 if the log has lost it."""
+        query = "SELECT coalesce(max(number), 0) FROM pyspamd_log WHERE format <= %s"
+        return int(self._server.run(query, [format])[0][0])
+
     def deletions(self, since: int) -> Iterator[Row]:
         """The names of tables, each with some keys."""
         query = "SELECT name, keys FROM pyspamd_deletions WHERE number > %s"

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from spamd.store.database import Connection
 
 # What each host works out for itself. Every other table is shared.
-_OWN = {"changes", "steps", "tokens", "replica", "outbox", "kept_excerpts"}
-_OWN_COLUMNS = {"site": {"recipe", "edition", "slope", "offset", "noise"}}
+_OWN = {"changes", "steps", "tokens", "replica", "outbox", "kept_excerpts", "unindexed"}
+_OWN_COLUMNS = {"site": {"recipe", "edition", "slope", "offset", "noise", "unpurged_since"}}
 
 
 class Column(NamedTuple):

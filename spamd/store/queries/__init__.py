@@ -1,1 +1,30 @@
-"""What commands and pages read. Nothing here writes."""
+"""What commands and pages read. Nothing here writes.
+
+What mail in transit needs is plain SQL. The rest takes the `Database` that `opened` gives.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from spamd.store.database import migrate, reading
+from spamd.store.files import DatabaseFiles
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
+
+
+@contextmanager
+def opened(database: Path) -> Iterator["Database"]:
+    """One consistent view. Where there is no database yet, it is of an empty one."""
+    from sqlite_utils import Database  # which takes longer than scoring a message
+
+    with reading(DatabaseFiles(database)) as db:
+        if db:
+            yield Database(db, execute_plugins=False)
+            return
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
+        migrate(db)
+        yield Database(db, execute_plugins=False)

@@ -1,9 +1,9 @@
 """Reading the ledger as labelled mail, to measure the filter on. A message counts once."""
 
 from msgspec import Struct
+from sqlite_utils import Database
 
 from spamd.model.labels import Source
-from spamd.store.database import Connection
 
 _STRENGTH = " ".join(f"WHEN '{source}' THEN {source.strength}" for source in Source)
 # Where people disagree, the latest word from the strongest source stands.
@@ -30,11 +30,11 @@ class Delivered(Struct, gc=False):
     label: str | None
 
 
-def count(db: Connection) -> int:
-    return int(db.execute(f"SELECT count(*) FROM messages WHERE {_REPLAYABLE}").fetchone()[0])
+def count(db: Database) -> int:
+    return db.table("messages").count_where(_REPLAYABLE)
 
 
-def messages(db: Connection) -> list[Message]:
+def messages(db: Database) -> list[Message]:
     """All that the model rests on, in the order that it was labelled."""
     rows = db.execute(
         "SELECT identity, excerpt, seen, label, source,"
@@ -44,19 +44,20 @@ def messages(db: Connection) -> list[Message]:
     return [Message(*row) for row in rows]
 
 
-def delivered(db: Connection, before: float) -> list[Delivered]:
-    """Each message's first verdict. In shadow mode nobody sees ours, so nobody corrects it."""
+def delivered(db: Database, before: float) -> list[Delivered]:
+    """Each message's first verdict that its recipient saw, and so could have corrected."""
     rows = db.execute(
         "SELECT first.time, log_odds, verdict, label FROM ("
         "   SELECT message, min(time) AS time, log_odds, verdict FROM deliveries"
-        "   WHERE time < ? AND verdict != 'unscored' AND rival = '' GROUP BY message"
+        "   WHERE time < ? AND verdict != 'unscored' AND rival = '' AND kind != 'untagged'"
+        "   GROUP BY message"
         f") AS first JOIN messages ON messages.id = first.message {_LAST_WORD} ORDER BY first.time",
         (before,),
     )
     return [Delivered(*row) for row in rows]
 
 
-def share_of_delivered(db: Connection) -> float:
+def share_of_delivered(db: Database) -> float:
     """How much of the mail that came through has a label. 1 if none came."""
     query = "SELECT total(id IN (SELECT message FROM labels)), count(*) FROM messages WHERE seen"
     with_label, every = db.execute(query).fetchone()

@@ -1,119 +1,149 @@
-"""What the review page reads. The large tables are read only by ranges of an indexed column."""
+"""What the review page counts. A `user` of None stands for everyone.
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+An index answers each of these by itself, except for the few rows that have a label or are sampled.
+"""
 
-from msgspec import Struct
+import json
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
 
-from spamd.model.labels import Label, Source
-from spamd.store.database import Connection
-from spamd.store.records import Delivery
+import numpy as np
+from numpy.typing import NDArray
+from sqlite_utils import Database
 
-Row = tuple[Any, ...]
+from spamd.model.labels import Label
+from spamd.store.records import SCORED, TAGGED, Kind
+from spamd.store.tables.ledger import BY_PERSON
 
-_DELIVERY = ", ".join(Delivery.__struct_fields__)
-_AT_ONCE = 500
-# A deferred message comes again, and a failed one reached nobody.
-UNDELIVERED = ("deferred", "failed")
-ECHOES = (Source.FILTER.value, Source.KEPT.value)  # labels that only say that nobody objected
-_BY_PEOPLE = f"source NOT IN {ECHOES}"
-
-
-class Ranged(Struct, frozen=True):
-    """A table in the order of its key. A range includes its start, and not its end."""
-
-    table: str
-    key: str
-    columns: str
-    condition: str = "1 = 1"
-
-    def rows(self, db: Connection, start: float, end: float) -> list[Row]:
-        return self._select(db, self.columns, f"ORDER BY {self.key}", start, end)
-
-    def count(self, db: Connection, start: float, end: float) -> int:
-        return int(self._select(db, "count(*)", "", start, end)[0][0])
-
-    def key_at(self, db: Connection, start: float, end: float, place: int) -> float | None:
-        """A negative place counts from the end. None if the range has too few rows."""
-        order, offset = ("DESC", -place - 1) if place < 0 else ("ASC", place)
-        rest = f"ORDER BY {self.key} {order} LIMIT 1 OFFSET {offset}"
-        found = self._select(db, self.key, rest, start, end)
-        return found[0][0] if found else None
-
-    def _select(self, db: Connection, what: str, rest: str, *bounds: float) -> list[Row]:
-        where = f"{self.key} >= ? AND {self.key} < ? AND {self.condition}"
-        return db.execute(
-            f"SELECT {what} FROM {self.table} WHERE {where} {rest}", bounds
-        ).fetchall()
+_SAMPLE = 5000  # delays are enough for a percentile
 
 
-DELIVERIES = Ranged(
-    "deliveries",
-    "time",
-    "time, message, user, log_odds, seconds, rival != '',"
-    f" CASE WHEN outcome IN {UNDELIVERED} THEN 'undelivered' ELSE verdict END,"
-    " sender || ' ' || recipient || ' ' || queue_id || ' ' || client, subject",
-)
-LABELS = Ranged("labels", "id", "message, user, label = 'spam'", _BY_PEOPLE)
+class Labelled(NamedTuple):
+    """A scored delivery, and a label that a person gave its message."""
+
+    row: int
+    time: float
+    kind: str
+    log_odds: float
+    shadow: bool
+    user: str
+    labeller: str
+    label: str
 
 
-def deliveries_at(db: Connection, times: Sequence[float]) -> list[tuple[int, Delivery]]:
-    """Each with the number of its message."""
-    return _deliveries(db, "time", times)
-
-
-def deliveries_with(db: Connection, ids: Sequence[str]) -> list[tuple[int, Delivery]]:
-    return _deliveries(db, "id", ids)
-
-
-def labels_on(
-    db: Connection, messages: Sequence[int]
-) -> dict[tuple[int, str], tuple[Label, Source]]:
-    """By message and user."""
-    rows = _among(db, "SELECT message, user, label, source FROM labels WHERE message", messages)
+def count_kinds(db: Database, user: str | None, edges: Sequence[float]) -> dict[Kind, list[int]]:
+    """Between each of these times and the next."""
+    query = f"SELECT count(*) FROM {_within(user)} AND time < :end"
+    spans = [{"user": user, "start": start, "end": end} for start, end in pairwise(edges)]
     return {
-        (message, user): (Label(label), Source(source)) for message, user, label, source in rows
+        kind: [db.execute(query, span | {"kind": kind}).fetchone()[0] for span in spans]
+        for kind in Kind
     }
 
 
-def texts_of(db: Connection, messages: Sequence[int]) -> dict[int, tuple[bytes, bytes]]:
-    """The identity and packed excerpt of those whose text is still kept."""
-    query = "SELECT id, identity, excerpt FROM messages WHERE excerpt IS NOT NULL AND id"
-    return {message: (identity, text) for message, identity, text in _among(db, query, messages)}
-
-
-def tagged_between(db: Connection, start: float, end: float) -> Iterator[tuple[int, Delivery]]:
-    """Mail that was tagged or refused. In shadow mode none was."""
-    rows = db.execute(
-        f"SELECT message, {_DELIVERY} FROM deliveries WHERE time >= ? AND time < ?"
-        f" AND verdict IN ('spam', 'reject') AND rival = '' AND outcome NOT IN {UNDELIVERED}",
-        (start, end),
+def scores(
+    db: Database, user: str | None, start: float, kind: Kind, shadow: bool
+) -> NDArray[np.int64]:
+    """Log odds in thousandths, as one string: Python is slow to take a million rows."""
+    query = (
+        f"SELECT group_concat(CAST(log_odds * 1000 AS INTEGER)) FROM {_within(user)}"
+        " AND (:shadow OR rival = '')"
     )
-    return ((message, Delivery(*fields)) for message, *fields in rows)
+    [(text,)] = db.execute(query, {"user": user, "start": start, "kind": kind, "shadow": shadow})
+    return np.fromstring(text or "", np.int64, sep=",")
 
 
-def count_corrections(db: Connection, since: float) -> dict[str, int]:
-    """By the label given: messages that people have since called the opposite of their verdict."""
+def labelled(db: Database, user: str | None, start: float) -> list[Labelled]:
+    rows = db.execute(
+        "SELECT deliveries.rowid, deliveries.time, kind, log_odds, rival != '', deliveries.user,"
+        " labels.user, label FROM labels CROSS JOIN deliveries INDEXED BY deliveries_by_message"
+        f" USING (message) WHERE {BY_PERSON} AND deliveries.time >= ? AND {_one_of(SCORED)}"
+        " AND deliveries.user = coalesce(?, deliveries.user)",
+        [start, user],
+    )
+    return list(map(Labelled._make, rows))
+
+
+def delays(db: Database, user: str | None, start: float, among: int) -> list[tuple[float, float]]:
+    """The time and the delay of a sample of that many deliveries."""
+    query = (
+        f"SELECT time, seconds FROM deliveries WHERE {_whose(user)} AND time >= :start"
+        " AND rowid % :step = 0"
+    )
+    values = {"user": user, "start": start, "step": among // _SAMPLE | 1}
+    return [row for row in db.execute(query, values) if row[1]]
+
+
+def changing_sides(
+    db: Database, user: str | None, start: float, present: float, tried: float, most: int
+) -> list[int]:
+    """The rows of the latest that would be tagged, or not, if the threshold moved."""
+    kinds = [kind for kind in SCORED if (kind in TAGGED) == (tried > present)]
+    query = (
+        f"SELECT rowid FROM deliveries WHERE {_whose(user)} AND time >= :start AND rival = ''"
+        f" AND {_one_of(kinds)} AND log_odds > :low AND log_odds <= :high"
+        " ORDER BY time DESC LIMIT :most"
+    )
+    low, high = sorted((present, tried))
+    values = {"user": user, "start": start, "low": low, "high": high, "most": most}
+    return [row for (row,) in db.execute(query, values)]
+
+
+def recent(
+    db: Database,
+    user: str | None,
+    start: float,
+    readable: Callable[[str], bool],
+    most: int,
+    near: float | None = None,
+) -> list[int]:
+    """The rows of deliveries that reached someone: the latest, or those that scored nearest."""
+    db.conn.create_function("readable", 1, cache(readable))
+    kinds = _one_of([kind for kind in Kind if kind is not Kind.UNDELIVERED])
+    order = "time DESC" if near is None else "abs(log_odds - :near)"
+    query = (
+        f"SELECT rowid FROM deliveries WHERE {_whose(user)} AND time >= :start"
+        f" AND {kinds} AND readable(user) ORDER BY {order} LIMIT :most"
+    )
+    values = {"user": user, "start": start, "near": near, "most": most}
+    return [row for (row,) in db.execute(query, values)]
+
+
+def tagged_between(db: Database, start: float, end: float) -> dict[str, list[int]]:
+    """The rows of each user's mail that was tagged or refused. In shadow mode none was."""
+    rows = db.execute(
+        "SELECT user, json_group_array(rowid) FROM deliveries WHERE time >= ? AND time < ?"
+        f" AND {_one_of(TAGGED)} AND rival = '' GROUP BY +user",
+        [start, end],
+    )
+    return {user: json.loads(found) for user, found in rows}
+
+
+def count_corrections(db: Database, since: float) -> dict[str, int]:
+    """By the label given: messages that people have since called the opposite of their tagging."""
     query = (
         "SELECT label, count(DISTINCT message) FROM labels CROSS JOIN scores USING (message)"
-        f" WHERE labels.time >= ? AND {_BY_PEOPLE} AND (label = 'spam') != (tagged != 0)"
+        f" WHERE labels.time >= ? AND {BY_PERSON} AND (label = 'spam') != (tagged != 0)"
         " GROUP BY label"
     )
-    return {label.value: 0 for label in Label} | dict(db.execute(query, (since,)))
+    return {label.value: 0 for label in Label} | dict(db.execute(query, [since]))
 
 
-def latest_label_time(db: Connection) -> float:
-    found = db.execute("SELECT time FROM labels ORDER BY id DESC LIMIT 1").fetchone()
-    return float(found[0]) if found else 0.0
+def latest_label_time(db: Database) -> float:
+    latest = db.table("labels").rows_where(order_by="id DESC", limit=1)
+    return max((float(row["time"]) for row in latest), default=0.0)
 
 
-def _deliveries(db: Connection, key: str, values: Sequence[object]) -> list[tuple[int, Delivery]]:
-    rows = _among(db, f"SELECT message, {_DELIVERY} FROM deliveries WHERE {key}", values)
-    return [(message, Delivery(*fields)) for message, *fields in rows]
+def _whose(user: str | None) -> str:
+    return "true" if user is None else "user = :user"
 
 
-def _among(db: Connection, query: str, values: Sequence[object]) -> Iterator[Row]:
-    distinct = list(dict.fromkeys(values))
-    for start in range(0, len(distinct), _AT_ONCE):
-        some = distinct[start : start + _AT_ONCE]
-        yield from db.execute(f"{query} IN (?{', ?' * (len(some) - 1)})", some)
+def _within(user: str | None) -> str:
+    index = "deliveries_by_kind" if user is None else "deliveries_by_user"
+    return f"deliveries INDEXED BY {index} WHERE {_whose(user)} AND kind = :kind AND time >= :start"
+
+
+def _one_of(kinds: Sequence[Kind]) -> str:
+    return f"kind IN {tuple(map(str, kinds))}"

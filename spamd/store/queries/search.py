@@ -1,36 +1,66 @@
-"""Looking things up in the history: deliveries, and who taught what."""
+"""The one search of the history, for commands and pages, and the list of who labelled what."""
 
+import json
 import math
-from typing import ClassVar
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
+from spamd.mail.addresses import storable
+from spamd.model.labels import Label, Source
 from spamd.model.updates import Scope
-from spamd.store.database import Connection
-from spamd.store.records import Delivery, unpack
+from spamd.store.database import AMONG
+from spamd.store.records import Delivery, Kind, unpack
+from spamd.store.tables import search_index
+
+if TYPE_CHECKING:
+    from sqlite_utils import Database
+
+Condition = tuple[str, *tuple[Any, ...]]  # in SQL, and its values
+
+MOST_TERMS = 8
 
 _DELIVERY = ", ".join(f"deliveries.{field}" for field in Delivery.__struct_fields__)
-_LABELS = """(
-    SELECT message, user, label, source, labels.time, NULL AS until, retired, scope
-        FROM labels LEFT JOIN steps USING (message, user)
-    UNION ALL SELECT message, user, label, source, time, until, 0, NULL FROM former_labels
-)"""
+_LABELS = """
+    SELECT message, time, user, label, source, 0 AS until, retired,
+        (SELECT scope FROM steps WHERE message = labels.message AND user = labels.user)
+        FROM labels WHERE {0}
+    UNION ALL SELECT message, time, user, label, source, until, 0, NULL FROM former_labels WHERE {0}
+"""
 _EFFECTS = {Scope.SHARED: "shared", Scope.OWN: "private", None: "waiting"}
+_PERIOD = "time >= :since AND time < :until AND user IN (coalesce(:user, user), :login)"
+_PRIVATE = "name", "subject"
+_PASTED_ID = re.compile(r"\bid=([0-9a-z]{12})\b", re.IGNORECASE)
+_TERM = re.compile(r'["“”„]([^"“”]*)["“”]?|(\S+)')
+_CANDIDATES = "SELECT rowid FROM search WHERE search MATCH ? UNION ALL SELECT * FROM unindexed"
+# With few candidates each is fetched and sorted. With more, the history is walked back from its
+# end, passing over the other rows. With very many, listing them takes longer than it saves.
+_FEW, _MANY = 2000, 200_000
 
 
 class Query(Struct, kw_only=True):
-    """Text matches anywhere in its field, in any letter case. What is empty matches all."""
+    """Text matches anywhere in its field, whatever its case, accents or style."""
 
-    TEXTS: ClassVar = ("id", "sender", "recipient", "subject")
-
+    terms: Sequence[str] = ()  # each in any field
     id: str = ""  # ours or the MTA's, in full
-    sender: str = ""
-    recipient: str = ""
+    sender: str = ""  # the envelope's, or the From address or name
+    recipient: str = ""  # or the user whose alias that is
     subject: str = ""
     user: str | None = None  # in full
     login: str | None = None  # another name of that user
+    verdict: str = ""
+    kind: Kind | None = None
     since: float = 0
     until: float = math.inf
+    until_row: int = 0  # of those at that very time, the rows before this one match too
+    ids: Sequence[str] | None = None
+    rows: Sequence[int] | None = None
+    readable: Callable[[str], bool] | None = None  # whose subjects and From names are searched
     limit: int = -1
 
 
@@ -45,67 +75,141 @@ class LabelRecord(Struct):
 
 
 class Entry(Struct):
+    row: int
+    message: int
+    kind: Kind
     delivery: Delivery
-    labels: list[LabelRecord]
+    labels: list[LabelRecord]  # all that its message was ever given, oldest first
+
+    def standing(self) -> dict[str, tuple[Label, Source]]:
+        """The labels that have not been withdrawn, by user."""
+        held = (one for one in self.labels if one.effect != "withdrawn")
+        return {one.user: (Label(one.label), Source(one.source)) for one in held}
+
+    def label_by(self, users: Sequence[str]) -> Label | None:
+        """That of the first of these users who gave one on purpose."""
+        said = filter(None, map(self.standing().get, users))
+        return next((label for label, source in said if source.by_person), None)
 
 
-def find_deliveries(db: Connection, query: Query) -> list[Entry]:
-    """The latest that match, oldest first."""
-    db.create_function("casefold", 1, str.casefold, deterministic=True)
-    conditions, values = _period(query)
-    if query.id:
-        conditions.append("(id = lower(?) OR queue_id = ? COLLATE NOCASE)")
-        values += query.id, query.id
-    for field in ("sender", "recipient", "subject"):
-        if text := getattr(query, field):
-            conditions.append(f"instr(casefold({field}), ?)")
-            values.append(text.casefold())
-    rows = db.execute(
-        f"SELECT message, {_DELIVERY} FROM deliveries WHERE {' AND '.join(conditions)}"
-        " ORDER BY time DESC, rowid DESC LIMIT ?",
-        (*values, query.limit),
-    ).fetchall()
-    labels = f"SELECT * FROM {_LABELS} WHERE message = ? ORDER BY time"
-    return [
-        Entry(Delivery(*fields), [_taught(*row[1:]) for row in db.execute(labels, (message,))])
-        for message, *fields in reversed(rows)
-    ]
+def terms_of(text: str) -> list[str]:
+    """The words and quoted phrases that someone typed, or the ID in a header that they pasted."""
+    if pasted := _PASTED_ID.search(text):
+        return [pasted[1]]
+    terms = (phrase.strip() or word.strip("<>") or word for phrase, word in _TERM.findall(text))
+    return [term for term in terms if term]
 
 
-def find_labels(db: Connection, query: Query) -> list[LabelRecord]:
+def find_deliveries(db: "Database", query: Query) -> list[Entry]:
+    """The latest that match, oldest first. A single term is first tried as an ID."""
+    if len(query.terms) == 1 and not query.id:
+        as_id = replace(query, id=query.terms[0], terms=())
+        return find_deliveries(db, as_id) or _find(db, query)
+    if query.id and (found := _find(db, replace(query, id="", ids=[query.id.lower()]))):
+        return found
+    return _find(db, query)
+
+
+def find_labels(db: "Database", query: Query) -> list[LabelRecord]:
     """The latest that match the query's user and period, oldest first."""
-    conditions, values = _period(query)
-    rows = db.execute(
-        f"SELECT * FROM {_LABELS} WHERE {' AND '.join(conditions)} ORDER BY time DESC LIMIT ?",
-        (*values, query.limit),
-    ).fetchall()
+    latest = f"{_LABELS.format(_PERIOD)} ORDER BY time DESC LIMIT :limit"
     found = []
-    for message, *fields in reversed(rows):
-        taught = _taught(*fields)
-        id, excerpt = db.execute(
-            "SELECT (SELECT id FROM deliveries WHERE message = ?1 ORDER BY time DESC), excerpt"
-            " FROM messages WHERE id = ?1",
-            (message,),
-        ).fetchone()
-        taught.id = id or ""
-        taught.subject = unpack(excerpt).header("subject") if excerpt else ""
-        found.append(taught)
+    for message, *fields in reversed(db.execute(latest, asdict(query)).fetchall()):
+        found.append(record := _label_record(*fields))
+        for row in db.table("deliveries").rows_where("message = ?", [message], "time", "id"):
+            record.id = row["id"]
+        if excerpt := db.table("messages").get(message)["excerpt"]:
+            record.subject = unpack(excerpt).header("subject")
     return found
 
 
-def count_labels(db: Connection, query: Query) -> int:
-    conditions, values = _period(query)
-    counted = db.execute(f"SELECT count(*) FROM labels WHERE {' AND '.join(conditions)}", values)
-    return int(counted.fetchone()[0])
+def count_labels(db: "Database", query: Query) -> int:
+    return db.table("labels").count_where(_PERIOD, asdict(query))
 
 
-def _period(query: Query) -> tuple[list[str], list[object]]:
-    conditions = ["time >= ?", "time < ?", "user IN (coalesce(?, user), ?)"]
-    return conditions, [query.since, query.until, query.user, query.login]
+def _find(db: "Database", query: Query) -> list[Entry]:
+    search_index.add_functions(db.conn)
+    if query.readable:
+        db.conn.create_function("readable", 1, cache(query.readable))
+    conditions = [*_on_columns(query), *_on_text(db, query)]
+    rows = db.execute(
+        f"SELECT deliveries.rowid, message, kind, {_DELIVERY} FROM deliveries"
+        f" WHERE {' AND '.join(condition for condition, *_ in conditions) or True}"
+        " ORDER BY time DESC, deliveries.rowid DESC LIMIT ?",
+        [*(value for _, *values in conditions for value in values), query.limit],
+    ).fetchall()
+    labels = defaultdict(list)
+    messages = [json.dumps([row[1] for row in rows])] * 2
+    given = f"{_LABELS.format(f'message {AMONG}')} ORDER BY time"
+    for message, *fields in db.execute(given, messages):
+        labels[message].append(_label_record(*fields))
+    return [
+        Entry(row, message, Kind(kind), Delivery(*fields), labels[message])
+        for row, message, kind, *fields in reversed(rows)
+    ]
 
 
-def _taught(
-    user: str, label: str, source: str, time: float, until: float, retired: bool, scope: Scope
+def _on_columns(query: Query) -> Iterator[Condition]:
+    # Given IDs, SQLite would still walk an index that saves it the sorting. A + keeps it off that.
+    hint = "" if query.ids is None and query.rows is None else "+"
+    if query.since:
+        yield f"{hint}time >= ?", query.since
+    if query.until < math.inf:
+        condition = f"{hint}time <= ? AND (time < ? OR deliveries.rowid < ?)"
+        yield condition, query.until, query.until, query.until_row
+    if query.user is not None:
+        names = {query.user, query.login or query.user}
+        yield f"{hint}user IN ({', '.join('?' * len(names))})", *names
+    if query.verdict:
+        yield "verdict = ?", query.verdict
+    if query.kind:
+        yield f"{hint}kind = ?", query.kind
+    if query.ids is not None:
+        yield f"id {AMONG}", json.dumps(list(map(storable, query.ids)))
+    if query.rows is not None:
+        yield f"deliveries.rowid {AMONG}", json.dumps(query.rows)
+    if query.id:
+        yield "queue_id = ? COLLATE NOCASE", storable(query.id)
+
+
+def _on_text(db: "Database", query: Query) -> Iterator[Condition]:
+    """The index only narrows the search: it knows neither the order of trigrams nor the column."""
+    wanted = [
+        (search_index.plain(storable(text)), columns)
+        for text, columns in (
+            (query.id, ()),
+            (query.sender, ("senders", "name")),
+            (query.recipient, ("recipients",)),
+            (query.subject, ("subject",)),
+            *((term, tuple(search_index.COLUMNS)) for term in query.terms),
+        )
+        if text
+    ]
+    match = search_index.match_expression(text for text, _ in wanted)
+    if match and query.ids is None:
+        [(count,)] = db.execute(f"SELECT count(*) FROM ({_CANDIDATES} LIMIT {_MANY})", [match])
+        if count < _MANY:
+            yield f"{'+' * (count > _FEW)}deliveries.rowid IN ({_CANDIDATES})", match
+    yield from ((_holds(columns, query), text) for text, columns in wanted if columns)
+
+
+def _holds(columns: Sequence[str], query: Query) -> str:
+    """The test for a text in these columns. What may not be read may not be guessed at either."""
+
+    def text(value: Callable[[str], str]) -> str:
+        return " || char(10) || ".join(
+            f"iif(readable(user), {value(column)}, '')"
+            if query.readable and column in _PRIVATE
+            else value(column)
+            for column in columns
+        )
+
+    indexed = f"SELECT {text(str)} FROM search WHERE search.rowid = deliveries.rowid"
+    return f"instr(coalesce(({indexed}), {text(search_index.COLUMNS.__getitem__)}), ?)"
+
+
+def _label_record(
+    time: float, user: str, label: str, source: str, until: float, retired: bool, scope: Scope
 ) -> LabelRecord:
     effect = "withdrawn" if until else "retired" if retired else _EFFECTS.get(scope, "noted")
     return LabelRecord(time, user, label, source, effect)

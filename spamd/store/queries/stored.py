@@ -1,45 +1,74 @@
 """Stored mail and labels, asked for by the names that people type."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from spamd.config import Settings
 from spamd.config.users import Directory
-from spamd.mail.addresses import storable
 from spamd.mail.facts import Facts
 from spamd.model.labels import Label
-from spamd.store.database import reading
+from spamd.store.database import AMONG, find_damage, reading
 from spamd.store.files import DatabaseFiles
-from spamd.store.queries import search
+from spamd.store.queries import opened, search
 from spamd.store.queries.search import Entry, LabelRecord, Query
+from spamd.store.queries.status import server_trouble
+from spamd.store.records import SignIn, unpack
 from spamd.store.tables import history, ledger
 from spamd.store.tables.facts import delivered_facts
 from spamd.types import Envelope, ParsedMessage
 
+if TYPE_CHECKING:
+    from sqlite_utils import Database
+
 
 class Queries:
-    def __init__(self, settings: Settings, users: Directory) -> None:
-        self.files, self._users = DatabaseFiles.of(settings), users
+    def __init__(self, settings: Settings, users: Directory | None = None) -> None:
+        self.files, self._users = DatabaseFiles.of(settings), users or Directory(settings)
+
+    def opened(self) -> AbstractContextManager["Database"]:
+        return opened(self.files.database)
 
     def recall(self, id: str) -> ParsedMessage | None:
         """The message that was given this ID, if history has it."""
         with reading(self.files) as db:
             return history.recall(db, id.lower()) if db else None
 
+    def texts(self, messages: Sequence[int]) -> dict[int, ParsedMessage]:
+        """Of those whose text is still kept."""
+        kept = f"excerpt NOT NULL AND id {AMONG}", [json.dumps(messages)]
+        with self.opened() as db:
+            rows = list(db.table("messages").rows_where(*kept))
+        return {row["id"]: ParsedMessage(row["identity"], unpack(row["excerpt"])) for row in rows}
+
     def history(self, query: Query) -> list[Entry]:
-        with reading(self.files) as db:
-            return search.find_deliveries(db, self._resolved(query)) if db else []
+        with self.opened() as db:
+            return search.find_deliveries(db, self._resolved(query))
 
     def labels(self, query: Query) -> list[LabelRecord]:
-        with reading(self.files) as db:
-            return search.find_labels(db, self._resolved(query)) if db else []
+        with self.opened() as db:
+            return search.find_labels(db, self._resolved(query))
 
     def count_labels(self, query: Query) -> int:
         """Those that `undo` would take back."""
+        with self.opened() as db:
+            return search.count_labels(db, self._resolved(query, self._users.mailbox_of))
+
+    def sign_in(self, user: str) -> SignIn | None:
+        query = "SELECT secret, signed_out, digested FROM sign_ins WHERE user = ?"
         with reading(self.files) as db:
-            query = self._resolved(query, self._users.mailbox_of)
-            return search.count_labels(db, query) if db else 0
+            found = db.execute(query, (user,)).fetchone() if db else None
+        return SignIn(*found) if found else None
+
+    def server_trouble(self) -> str:
+        with reading(self.files) as db:
+            return server_trouble(db) if db else ""
+
+    def find_damage(self) -> str:
+        return find_damage(self.files)
 
     def label_and_facts(
         self, identity: bytes, names: list[str]
@@ -61,6 +90,5 @@ class Queries:
         return Envelope(found[0], client=found[1]) if found else None
 
     def _resolved(self, query: Query, name_of: Callable[[str], str] | None = None) -> Query:
-        texts = {name: storable(getattr(query, name)) for name in Query.TEXTS}
         user = query.user and (name_of or self._users.user_of)(query.user)
-        return replace(query, **texts, user=user, login=user and self._users.names_of(user)[-1])
+        return replace(query, user=user, login=user and self._users.names_of(user)[-1])

@@ -15,7 +15,7 @@ def delivered_facts(db: Connection, identity: bytes) -> Facts | None:
 
 
 def as_delivered(db: Connection, packed: PackedLabel) -> bytes:
-    """The excerpt that is taught, with the facts that scoring saw."""
+    """The excerpt that is learned, with the facts that scoring saw."""
     if not (facts := delivered_facts(db, packed.identity)):
         return packed.excerpt
     return pack(replace(unpack(packed.excerpt), facts=facts))

@@ -10,12 +10,11 @@ from spamd.errors import NoInputError
 from spamd.model.calibration import RECENT_SCORES, HoldoutScore
 from spamd.model.refusal import SUSPENSION_DAYS
 from spamd.store.database import Connection
+from spamd.store.postgres.tables import shared_tables
 from spamd.store.records import Delivery, HistoryRecord, unpack
 from spamd.store.tables import correspondents
 from spamd.store.tables.ledger import keep_message
-from spamd.types import ParsedMessage
-
-DAY = 86400
+from spamd.types import DAY, ParsedMessage
 
 _COLUMNS = ("message", *Delivery.__struct_fields__)
 _INSERT = f"INSERT INTO deliveries ({', '.join(_COLUMNS)}) VALUES (?{', ?' * (len(_COLUMNS) - 1)})"
@@ -92,12 +91,21 @@ def recent_rescue(db: Connection) -> str | None:
 
 
 def erase(db: Connection, user: str) -> None:
-    """Text that nobody else was sent is left looking old, for `expire` to take."""
+    """All their rows. Text that nobody else was sent is left looking old, for `expire` to take."""
     theirs = "SELECT message FROM deliveries WHERE user = ?1"
     only = f"IN ({theirs} EXCEPT SELECT message FROM deliveries WHERE user != ?1)"
     db.execute(f"UPDATE messages SET seen = 0, facts = NULL WHERE id {only}", (user,))
     db.execute(f"DELETE FROM scores WHERE message {only}", (user,))
-    db.execute("DELETE FROM deliveries WHERE user = ?", (user,))
+    for table in shared_tables(db):
+        if any(column.name == "user" for column in table.values):
+            db.execute(f"DELETE FROM {table.name} WHERE user = ?", (user,))
+
+
+def drop_subjects(db: Connection) -> int:
+    """For a site that has come to keep no text."""
+    return db.execute(
+        "UPDATE deliveries SET subject = '', from_name = '' WHERE subject != '' OR from_name != ''"
+    ).rowcount
 
 
 def expire(db: Connection, retention: Retention, most: int = -1) -> int:

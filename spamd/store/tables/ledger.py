@@ -15,6 +15,7 @@ from spamd.store.database import Connection
 from spamd.store.records import LabelOutcome, PackedLabel, unpack
 from spamd.store.tables.facts import as_delivered
 
+BY_PERSON = f"source IN {tuple(source.value for source in Source if source.by_person)}"
 _USER_FLOOR = 200  # of each class: a busy user's mail never pushes out a quiet user's last
 _LABEL = "message, user, label, source, time"
 _OPINIONS = (

@@ -5,30 +5,8 @@ Erasing the row ends every link and session of theirs.
 
 import secrets
 
-from msgspec import Struct
-
 from spamd.store.database import Connection
-
-
-class SignIn(Struct, frozen=True):
-    secret: bytes
-    signed_out: float  # sessions that began before this are over
-    digested: float  # digests have covered their mail up to here
-
-
-class Amendment(Struct, array_like=True):
-    """Makes the user's row if there is none. The administrator's user is empty."""
-
-    user: str
-    revoke: bool = False
-    signed_out: float = 0
-    digested: tuple[float, float] | None = None  # from the first value to the second
-
-
-def find(db: Connection, user: str) -> SignIn | None:
-    query = "SELECT secret, signed_out, digested FROM sign_ins WHERE user = ?"
-    found = db.execute(query, (user,)).fetchone()
-    return SignIn(*found) if found else None
+from spamd.store.records import Amendment
 
 
 def amend(db: Connection, amendment: Amendment) -> bool:
@@ -48,7 +26,3 @@ def amend(db: Connection, amendment: Amendment) -> bool:
         "UPDATE sign_ins SET digested = ? WHERE user = ? AND digested = ?", (after, user, before)
     )
     return moved.rowcount > 0
-
-
-def erase(db: Connection, user: str) -> None:
-    db.execute("DELETE FROM sign_ins WHERE user = ?", (user,))

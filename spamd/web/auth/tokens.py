@@ -3,7 +3,6 @@
 import hashlib
 import secrets
 import time
-from contextlib import closing
 from typing import Literal
 
 import msgspec
@@ -11,12 +10,10 @@ from itsdangerous import BadData, URLSafeSerializer
 from msgspec import Struct
 
 from spamd.config import Settings
-from spamd.store.database import reading
-from spamd.store.files import DatabaseFiles
-from spamd.store.tables import sign_ins
-from spamd.store.tables.history import DAY
-from spamd.store.tables.sign_ins import Amendment, SignIn
-from spamd.training.writer_socket import reach_writer
+from spamd.store.queries.stored import Queries
+from spamd.store.records import Amendment
+from spamd.training.maintenance import amend_sign_in
+from spamd.types import DAY
 from spamd.web.auth.viewer import Viewer
 
 ADMIN_LINK_SECONDS = 3600
@@ -41,7 +38,7 @@ class Token(Struct, array_like=True, frozen=True):
 class TokenSigner:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._files = DatabaseFiles.of(settings)
+        self.find = Queries(settings).sign_in
 
     def link(self, viewer: Viewer) -> str:
         web = self._settings.web
@@ -72,13 +69,8 @@ class TokenSigner:
         if self.find(user):
             self.amend(Amendment(user, revoke=True))
 
-    def find(self, user: str) -> SignIn | None:
-        with reading(self._files) as db:
-            return sign_ins.find(db, user) if db else None
-
     def amend(self, amendment: Amendment) -> bool:
-        with closing(reach_writer(self._files, self._settings.retention)) as writer:
-            return writer.amend(amendment)
+        return amend_sign_in(self._settings, amendment)
 
     def _issue(self, use: Use, viewer: Viewer, seconds: float, nonce: str) -> str:
         while not (sign_in := self.find(viewer.user)):

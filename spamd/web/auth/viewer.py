@@ -13,6 +13,11 @@ class Viewer(Struct, frozen=True):
     user: str  # empty for an administrator who has no mailbox here
     admin: bool = False
 
+    @property
+    def only(self) -> str | None:
+        """The one user whose mail is shown. None for everyone's."""
+        return None if self.admin else self.user
+
     def owns(self, user: str) -> bool:
         return bool(self.user) and user == self.user
 
@@ -20,7 +25,7 @@ class Viewer(Struct, frozen=True):
         """Whether this user's envelopes and verdicts are shown."""
         return self.admin or self.owns(user)
 
-    def teacher_for(self, user: str) -> str:
+    def labeller_for(self, user: str) -> str:
         """On someone else's mail, an administrator speaks for the site and not for them."""
         return self.user if self.owns(user) else ""
 

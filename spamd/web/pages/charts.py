@@ -1,6 +1,7 @@
 """The overview and the costs."""
 
 import time
+from datetime import datetime
 
 import msgspec
 from flask import Blueprint, abort, render_template, request
@@ -8,16 +9,19 @@ from flask.typing import ResponseReturnValue
 from msgspec.structs import asdict
 
 from spamd.config import Costs
-from spamd.store.database import reading
-from spamd.store.tables.history import DAY
+from spamd.store.queries import review
+from spamd.store.queries.search import Query
+from spamd.types import DAY
 from spamd.web.auth.login import session
 from spamd.web.context import Context
 from spamd.web.pages.costs import compare
 from spamd.web.pages.monitoring import Monitor
 from spamd.web.pages.overview import PERIODS, overview
+from spamd.web.pages.scored_mail import ScoredMail
 from spamd.web.review_queue import ReviewQueue
 
 COSTS_DAYS = 30
+_LISTED = 25
 
 
 def chart_routes(context: Context, review_queue: ReviewQueue, monitor: Monitor) -> Blueprint:
@@ -28,21 +32,20 @@ def chart_routes(context: Context, review_queue: ReviewQueue, monitor: Monitor) 
         viewer, chosen = session().viewer, request.args.get("period", "week")
         if chosen not in PERIODS:
             abort(400, f"The periods are {', '.join(PERIODS)}.")
-        with reading(context.files) as db:
-            mail, reach = context.catalogue.since(db, viewer, PERIODS[chosen].edges()[0])
-            labels = context.catalogue.labels(db, mail)
         costs = context.settings.costs if viewer.admin else context.users.costs_of(viewer.user)
+        with context.queries.opened() as db:
+            figures = overview(db, context.users, viewer.only, PERIODS[chosen], costs)
         page = render_template(
             "overview.html",
-            overview=overview(mail, labels, PERIODS[chosen], costs),
-            latest=float(mail.time[-1]) if len(mail) else 0,
+            overview=figures,
+            latest=context.items(viewer, Query(limit=1)),
+            since=datetime.fromtimestamp(PERIODS[chosen].edges()[0]).isoformat(timespec="minutes"),
             faults=monitor.faults(),
             notes=monitor.notes(),
             periods=PERIODS,
             chosen=chosen,
-            reach=reach,
         )
-        review_queue.survey(viewer, patient=False)  # so that the queue is ready when it is wanted
+        review_queue.ranking(viewer, patient=False)  # so that the queue is ready when it is wanted
         return page
 
     @routes.get("/costs")
@@ -50,18 +53,22 @@ def chart_routes(context: Context, review_queue: ReviewQueue, monitor: Monitor) 
         viewer = session().viewer
         present = context.settings.costs if viewer.admin else context.users.costs_of(viewer.user)
         tried, problem = _costs_asked(present)
-        with reading(context.files) as db:
-            mail, reach = context.catalogue.since(db, viewer, time.time() - COSTS_DAYS * DAY)
-            comparison = compare(mail, context.catalogue.labels(db, mail), present, tried)
+        start = time.time() - COSTS_DAYS * DAY
+        with context.queries.opened() as db:
+            comparison = compare(
+                ScoredMail(db, context.users, viewer.only, start, False), present, tried
+            )
+            changed = review.changing_sides(
+                db, viewer.only, start, present.tag_threshold, tried.tag_threshold, _LISTED
+            )
         page = render_template(
             "costs.html",
             comparison=comparison,
-            items=context.items_at(viewer, comparison.examples).values(),
+            items=context.items_at(viewer, changed).values(),
             present=present,
             tried=tried,
             problem=problem,
             days=COSTS_DAYS,
-            reach=reach,
         )
         return page, 400 if problem else 200
 

@@ -1,6 +1,5 @@
 """The pages that list and show mail, and the forms that label it."""
 
-import math
 import re
 from datetime import datetime, timedelta
 
@@ -8,11 +7,10 @@ from flask import Blueprint, abort, g, redirect, render_template, request, url_f
 from flask.typing import ResponseReturnValue
 
 from spamd.model.labels import Label
-from spamd.model.overrides import SITE
-from spamd.store.database import reading
-from spamd.store.queries.search import Query
+from spamd.policy.reasons import despite_label
+from spamd.store.queries.search import MOST_TERMS, Query, terms_of
+from spamd.store.records import Kind
 from spamd.web.auth.login import session
-from spamd.web.catalogue import Kind, Search
 from spamd.web.context import Context, Item
 from spamd.web.corrections import Corrections
 from spamd.web.pages.evidence import marked
@@ -21,7 +19,6 @@ from spamd.web.review_queue import DOUBTFUL, LATEST, ReviewQueue
 PAGE = 50
 PREVIEW = 200  # the others of a campaign share one box
 _LONGEST_SEARCH = 200
-_MOST_WORDS = 8
 _LABELS = {"ham": Label.HAM, "spam": Label.SPAM, "none": None}
 _BACK = re.compile(r"/(?:mail|queue|campaigns)(?:/[0-9a-z]+)?")
 
@@ -44,72 +41,64 @@ class MailPages:
         return routes
 
     def search(self) -> ResponseReturnValue:
-        context, viewer, search = self._context, session().viewer, _search_asked()
-        if len(search.words) == 1 and context.items_with(viewer, [id := search.words[0].lower()]):
-            return redirect(url_for(".message", id=id), 303)
-        with reading(context.files) as db:
-            keys, older, reach = context.catalogue.find(db, viewer, search, PAGE)
-        items = list(context.items_at(viewer, keys).values())
-        return render_template("search.html", items=items, older=older, reach=reach, page=PAGE)
+        context, viewer, query = self._context, session().viewer, _query_asked()
+        items = context.items(viewer, query)
+        if items and [term.lower() for term in query.terms] == [items[0].delivery.id]:
+            return redirect(url_for(".message", id=items[0].delivery.id), 303)
+        return render_template("search.html", items=items[:PAGE], older=len(items) > PAGE)
 
     def message(self, id: str) -> ResponseReturnValue:
-        context, viewer = self._context, session().viewer
-        items = self._items([id.lower()])
+        context, items = self._context, self._items([id.lower()])
         item, delivery = items[0], items[0].delivery
-        moment = Query(since=delivery.time, until=math.nextafter(delivery.time, math.inf))
-        moment.user, moment.limit = delivery.user or None, 1
-        names = (*context.users.names_of(delivery.user), SITE)
-        labels = [
-            taught
-            for entry in context.pipeline.queries.history(moment)
-            for taught in entry.labels
-            if entry.delivery.id == delivery.id and (viewer.admin or taught.user in names)
-        ]
-        facts: dict[str, object] = {"item": item, "items": items, "labels": labels}
-        if known := context.texts([item.message]).get(item.message):
-            explanation = context.pipeline.explain(known, delivery.user)
+        facts: dict[str, object] = {"item": item, "items": items}
+        if stored := context.queries.texts([item.message]).get(item.message):
+            explanation = context.pipeline.explain(stored, delivery.user)
             facts |= {"decision": explanation.decision, "families": explanation.families}
+            if listed := context.pipeline.list_match(stored, delivery.user):
+                facts["list_note"] = despite_label(listed.entry, listed.denies)
             if item.readable:
-                excerpt, clues = known.excerpt, explanation.clues
+                excerpt, clues = stored.excerpt, explanation.clues
                 facts |= {"excerpt": excerpt, "clues": clues, "text": marked(excerpt.text, clues)}
                 facts["subject"] = marked(excerpt.header("subject"), clues, subject=True)
         return render_template("message.html", **facts)
 
     def queue(self) -> ResponseReturnValue:
         viewer = session().viewer
-        if not (survey := self._review_queue.survey(viewer)):
+        if not (ranking := self._review_queue.ranking(viewer)):
             return render_template("waiting.html", title="Review")
-        return render_template("queue.html", questions=self._review_queue.queue(viewer, survey))
+        return render_template("queue.html", questions=self._review_queue.queue(viewer, ranking))
 
     def campaigns(self) -> ResponseReturnValue:
         viewer = session().viewer
-        if not (survey := self._review_queue.survey(viewer)):
+        if not (ranking := self._review_queue.ranking(viewer)):
             return render_template("waiting.html", title="Campaigns")
         start = max(0, request.args.get("start", 0, int))
-        groups = survey.campaigns[start : start + PAGE]
-        items = self._context.items_at(viewer, [group.keys[0] for group in groups])
+        groups = ranking.campaigns[start : start + PAGE]
+        items = self._context.items_at(viewer, [group.rows[0] for group in groups])
         return render_template(
             "campaigns.html",
-            campaigns=[(items[one.keys[0]], one) for one in groups if one.keys[0] in items],
-            more=start + PAGE if start + PAGE < len(survey.campaigns) else 0,
+            campaigns=[(items[one.rows[0]], one) for one in groups if one.rows[0] in items],
+            more=start + PAGE if start + PAGE < len(ranking.campaigns) else 0,
             latest=LATEST,
         )
 
     def campaign(self, id: str) -> ResponseReturnValue:
         viewer, items = session().viewer, self._items([id.lower()])
-        if not (survey := self._review_queue.survey(viewer)):
+        if not (ranking := self._review_queue.ranking(viewer)):
             return render_template("waiting.html", title="Campaign")
-        own = {item.key for item in items}
-        keys = next((one.keys for one in survey.campaigns if not own.isdisjoint(one.keys)), [])
+        own = {item.row for item in items}
+        rows = next((one.rows for one in ranking.campaigns if not own.isdisjoint(one.rows)), [])
         # After the first, the least like it: they are the ones that may not belong.
-        members = list(self._context.items_at(viewer, keys[:1] + keys[:0:-1]).values())
-        known = members and self._context.texts([members[0].message]).get(members[0].message)
+        members = list(self._context.items_at(viewer, rows[:1] + rows[:0:-1]).values())
+        stored = members and self._context.queries.texts([members[0].message]).get(
+            members[0].message
+        )
         return render_template(
             "campaign.html",
             members=members,
             shown=members[:PREVIEW],
             rest=members[PREVIEW:],
-            text=known.excerpt.text if known else "",
+            text=stored.excerpt.text if stored else "",
             latest=LATEST,
         )
 
@@ -139,20 +128,22 @@ class MailPages:
         return items or abort(404, "There is no such message in your history.")
 
 
-def _search_asked() -> Search:
-    text, kind = request.args.get("q", ""), request.args.get("kind", "").upper()
-    if len(text) > _LONGEST_SEARCH or len(text.split()) > _MOST_WORDS:
-        abort(400, f"Search for at most {_MOST_WORDS} words, of {_LONGEST_SEARCH} letters in all.")
+def _query_asked() -> Query:
+    asked = request.args
+    query = Query(terms=terms_of(text := asked.get("q", "")), limit=PAGE + 1)
+    if len(text) > _LONGEST_SEARCH or len(query.terms) > MOST_TERMS:
+        abort(400, f"Search for at most {MOST_TERMS} words, of {_LONGEST_SEARCH} letters in all.")
     try:
-        search = Search(text.split(), [Kind[kind]] if kind else [])
-        if day := request.args.get("since"):
-            search.since = datetime.fromisoformat(day).timestamp()
-        if day := request.args.get("until"):
-            search.before = (datetime.fromisoformat(day) + timedelta(days=1)).timestamp()
-        search.before = min(search.before, float(request.args.get("before", "inf")))
-    except (KeyError, ValueError, OverflowError):
+        query.kind = Kind(kind.lower()) if (kind := asked.get("kind")) else None
+        if day := asked.get("since"):
+            query.since = datetime.fromisoformat(day).timestamp()
+        if day := asked.get("until"):
+            query.until = (datetime.fromisoformat(day) + timedelta(days=1)).timestamp()
+        if before := asked.get("before"):
+            query.until, query.until_row = float(before), asked.get("row", 0, int) % 2**63
+    except (ValueError, OverflowError):
         abort(400, "Choose a verdict from the list, and write dates as 2027-01-31.")
-    return search
+    return query
 
 
 def _back(done: str) -> ResponseReturnValue:

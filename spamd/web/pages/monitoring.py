@@ -19,11 +19,9 @@ from prometheus_client.registry import Collector
 from spamd.daemon.metrics import DELAYS, SharedCounters, Totals
 from spamd.errors import PyspamdError
 from spamd.model.model import Model
-from spamd.store.database import reading
 from spamd.store.queries import review
-from spamd.store.queries.status import server_trouble
-from spamd.store.tables.history import DAY
 from spamd.training.model_reader import ModelReader
+from spamd.types import DAY
 from spamd.web.context import Context
 
 _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
@@ -32,7 +30,7 @@ _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 class Monitor(Collector):
     def __init__(self, context: Context, counters: SharedCounters) -> None:
         self._context, self._counters = context, counters
-        self._reader = ModelReader(context.files, daemon=True)
+        self._reader = ModelReader(context.queries.files, daemon=True)
         self._version = version("pyspamd")
 
     def faults(self) -> list[str]:
@@ -74,9 +72,9 @@ class Monitor(Collector):
 
     def _of_database(self) -> list[Metric]:
         try:
-            with reading(self._context.files) as db:
-                if not db:
-                    return []
+            if not self._context.settings.database.exists():
+                return []
+            with self._context.queries.opened() as db:
                 corrections = review.count_corrections(db, time.time() - DAY)
                 labelled = review.latest_label_time(db)
         except PyspamdError:
@@ -88,8 +86,8 @@ class Monitor(Collector):
         ]
 
     def _cut_off(self) -> bool:
-        with suppress(PyspamdError), reading(self._context.files) as db:
-            return bool(db and server_trouble(db))
+        with suppress(PyspamdError):
+            return bool(self._context.queries.server_trouble())
         return False
 
     def _model(self) -> Model | None:

@@ -1,22 +1,26 @@
 """Is it working? Mail, verdicts, corrections and delay over a period, and the scores."""
 
+import math
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from sqlite_utils import Database
 
 from spamd.config import Costs
+from spamd.config.users import Directory
 from spamd.evaluation.replay import Floats
-from spamd.evaluation.report.plot import Axis, Plot, decades, round_ticks
-from spamd.web.catalogue import HAM, SPAM, Columns, Kind
+from spamd.evaluation.report.plot import Axis, Chart, Plot, decades, round_ticks
+from spamd.model.labels import Label
+from spamd.store.queries import review
+from spamd.store.records import TAGGED, Kind
+from spamd.web.pages.scored_mail import ScoredMail
 from spamd.web.wording import KINDS
 
 _BINS = 40
-_SAMPLE = 5000  # of more than this, every so many are enough for a percentile
 
 
 class Period(NamedTuple):
@@ -43,12 +47,6 @@ PERIODS = {
 }
 
 
-class Chart(Struct):
-    title: str
-    plot: Plot
-    keys: dict[str, str]  # the class of each colour, and its meaning
-
-
 class Overview(Struct):
     kinds: dict[Kind, int]
     rescued: int
@@ -57,32 +55,47 @@ class Overview(Struct):
     charts: list[Chart]
 
 
-def overview(mail: Columns, labels: NDArray[np.int8], period: Period, costs: Costs) -> Overview:
+def overview(
+    db: Database, users: Directory, user: str | None, period: Period, costs: Costs
+) -> Overview:
     edges = period.edges()
-    cuts = mail.time.searchsorted(edges)
-    cuts[0], cuts[-1] = 0, len(mail)
-    bars = [slice(start, end) for start, end in pairwise(cuts)]
+    counts = review.count_kinds(db, user, [*edges[:-1].tolist(), math.inf])
+    kinds = {kind: sum(bars) for kind, bars in counts.items()}
+    mail = ScoredMail(db, users, user, edges[0], shadow=True)
+    times, seconds = (
+        np.array(review.delays(db, user, edges[0], sum(kinds.values()))).reshape(-1, 2).T
+    )
+
+    def bar_of(moments: ArrayLike) -> NDArray[np.intp]:
+        return np.asarray(edges[1:-1].searchsorted(moments, "right"))
+
+    def corrected(label: Label) -> NDArray[np.intp]:
+        wrong = [
+            one.time
+            for one in mail.labelled
+            if one.label == label and (one.kind in TAGGED) == (label is Label.HAM)
+        ]
+        return np.bincount(bar_of(wrong), minlength=period.bars)
 
     def spell(bar: float) -> str:
+        if bar == period.bars:  # that edge lies in the future
+            return "now"
         return datetime.fromtimestamp(edges[int(bar)]).strftime(period.form)
 
     across = Axis("", range(0, period.bars + 1, period.ticks), spell)
-    kinds = np.array([np.bincount(mail.kind[bar], minlength=len(Kind)) for bar in bars]).T
-    tagged, scored = mail.tagged, mail.scored
-    mistakes = tagged & (labels == HAM), scored & ~tagged & (labels == SPAM)
-    rescued, missed = (np.array([np.count_nonzero(of[bar]) for bar in bars]) for of in mistakes)
-    volume = [(kind.name.lower(), KINDS[kind], kinds[kind]) for kind in Kind if kinds[kind].any()]
+    rescued, missed = corrected(Label.HAM), corrected(Label.SPAM)
+    volume = [(kind.value, KINDS[kind], np.array(counts[kind])) for kind in Kind if kinds[kind]]
     corrections = [("ham", "Good mail tagged", rescued), ("spam", "Spam missed", missed)]
     return Overview(
-        kinds={kind: int(kinds[kind].sum()) for kind in Kind},
+        kinds=kinds,
         rescued=int(rescued.sum()),
         missed=int(missed.sum()),
-        delay=_delay(mail.seconds),
+        delay=_delay(seconds),
         charts=[
             _stacked("Mail and verdicts", across, volume),
             _stacked("Corrected by people", across, corrections),
-            _delays(across, [_delay(mail.seconds[bar]) for bar in bars]),
-            _scores(mail, labels, costs),
+            _delays(across, [_delay(seconds[bar_of(times) == bar]) for bar in range(period.bars)]),
+            _scores(mail, costs),
         ],
     )
 
@@ -94,12 +107,11 @@ def _stacked(title: str, across: Axis, layers: Sequence[tuple[str, str, np.ndarr
         bars = np.flatnonzero(counts)
         hints = [f"{across.spell(int(bar))}: {counts[bar]:,} {name.lower()}" for bar in bars]
         plot.bars(bars + 0.1, bars + 0.9, heights[place, bars], kind, hints)
-    return Chart(title, plot, {kind: name for kind, name, _ in layers})
+    return Chart(plot, {kind: name for kind, name, _ in layers})
 
 
-def _delay(seconds: NDArray[np.float32]) -> tuple[float, float] | None:
-    sample = seconds[:: len(seconds) // _SAMPLE + 1]
-    if not len(known := np.sort(sample[sample > 0])):
+def _delay(seconds: Floats) -> tuple[float, float] | None:
+    if not len(known := np.sort(seconds)):
         return None
     return float(known[len(known) // 2]), float(known[len(known) * 95 // 100])
 
@@ -113,19 +125,15 @@ def _delays(across: Axis, delays: list[tuple[float, float] | None]) -> Chart:
         plot.line(middles, 1000 * seconds, kind)
         if known:
             plot.dot(middles[-1], 1000 * seconds[-1], kind, f"{1000 * seconds[-1]:,.1f} ms")
-    return Chart(title, plot, {"ham": "Median", "curve": "95th percentile"})
+    return Chart(plot, {"ham": "Median", "curve": "95th percentile"})
 
 
-def _scores(mail: Columns, labels: NDArray[np.int8], costs: Costs) -> Chart:
+def _scores(mail: ScoredMail, costs: Costs) -> Chart:
     title, lines = "Scores", {"now": costs.tag_threshold, "budget": costs.reject_threshold}
-    scored, step = mail.scored, len(mail) // _SAMPLE + 1
-    sample = mail.log_odds[::step][scored[::step]]
-    ends = np.quantile(sample, (0.01, 0.99)) if len(sample) else (-5, 5)
+    ends = mail.quantiles((0.01, 0.99)) if mail.totals.any() else (-5, 5)
     ticks = round_ticks(min(ends[0], lines["now"] - 1), max(ends[1], lines["budget"] + 1))
     edges = np.linspace(ticks[0], ticks[-1], _BINS + 1)
-    bins = ((mail.log_odds - ticks[0]) * (_BINS / (ticks[-1] - ticks[0]))).clip(0, _BINS - 1)
-    classes = bins.astype(np.uint8) + np.uint8(_BINS) * presumed_spam(mail, labels)
-    counts = np.bincount(classes[scored], minlength=2 * _BINS).reshape(2, _BINS)
+    counts = np.diff(mail.up_to([*edges[1:-1], 1000]).sum(axis=0), prepend=0)
     up = Axis("", [0, *decades(1, max(int(counts.max()), 1))], _short, np.log1p)
     plot = Plot(title, Axis("Log odds of spam", ticks), up)
     for kind, column in zip(("ham", "spam"), counts, strict=True):
@@ -135,12 +143,7 @@ def _scores(mail: Columns, labels: NDArray[np.int8], costs: Costs) -> Chart:
     for kind, line in lines.items():
         plot.rule(line, kind)
     keys = {"ham": "Good", "spam": "Spam", "now": "Tag above", "budget": "May refuse above"}
-    return Chart(title, plot, keys)
-
-
-def presumed_spam(mail: Columns, labels: NDArray[np.int8]) -> NDArray[np.bool_]:
-    """A verdict that nobody corrected counts as right."""
-    return np.asarray((labels == SPAM) | (mail.tagged & (labels != HAM)))
+    return Chart(plot, keys)
 
 
 def _short(number: float) -> str:

@@ -33,6 +33,7 @@ class Reason(StrEnum):
     DENY_LIST = "deny-list"
     ALLOW_LIST = "allow-list"
     CORRESPONDENT = "correspondent"
+    OWN_BOUNCE = "own-bounce"
     LABELLED_SPAM = "labelled-spam"
     LABELLED_HAM = "labelled-ham"
     REPORTED_SENDER = "reported-sender"

@@ -28,7 +28,6 @@ from spamd.policy.order import GTUBE, Policy
 from spamd.policy.reasons import why
 from spamd.store.queries.status import Status, read_status
 from spamd.store.queries.stored import Queries
-from spamd.tokens.tokeniser import tokenise_batch
 from spamd.training.trainer import Trainer
 from spamd.types import Envelope, FilterResult, ParsedMessage, parsed
 
@@ -171,8 +170,7 @@ class Pipeline:
             read_excerpt(one) if isinstance(one, bytes) else one.excerpt for one in messages
         ]
         excerpts = [self.sender_checks.with_facts(one, readers, model) for one in excerpts]
-        tokens = tokenise_batch(excerpts, model.salt)
-        scored = [ScoredMessage(model, *pair) for pair in zip(excerpts, tokens, strict=True)]
+        scored = [ScoredMessage(model, one, self.settings.starter) for one in excerpts]
         return [
             self._policy.decide(one, user, self._stored_envelope(message, user))
             for one, message in zip(scored, messages, strict=True)
@@ -186,7 +184,8 @@ class Pipeline:
             label, facts = self.queries.label_and_facts(message.identity, names)
             if not excerpt.facts and self.settings.senders.uses_dns:
                 excerpt = replace(excerpt, facts=facts)
-        scored = ScoredMessage(model, self.sender_checks.with_facts(excerpt, [names], model))
+        excerpt = self.sender_checks.with_facts(excerpt, [names], model)
+        scored = ScoredMessage(model, excerpt, self.settings.starter)
         decision, prediction = self._policy.decide(scored, user, envelope), scored.predict(names)
         base, clues = (0.0, []) if decision.unscored else gather_clues(scored, prediction)
         if not decision.unscored and (moved := decision.log_odds - prediction.log_odds):
@@ -211,7 +210,7 @@ class Pipeline:
         return self._policy.lists.match(names, excerpt, self._stored_envelope(message, user))[0]
 
     def status(self) -> Status:
-        return read_status(self.queries.files, self.trainer.model())
+        return read_status(self.queries.files, self.trainer.model(), self.settings.starter)
 
     def _recipients(self, envelope: Envelope) -> list[str]:
         return [self.users.user_of(recipient) for recipient in envelope.recipients] or [""]
@@ -226,10 +225,11 @@ class Pipeline:
         model = self.trainer.model()
         readers = [self._policy.names(model, user) for user in filtered]
         excerpt = self.sender_checks.with_facts(message.excerpt, readers, model, envelope.client)
-        result.message, scored = replace(message, excerpt=excerpt), ScoredMessage(model, excerpt)
+        result.message = replace(message, excerpt=excerpt)
+        scored = ScoredMessage(model, excerpt, self.settings.starter)
         result.decisions = self._policy.decide_all(scored, users, envelope)
-        if model.trained and GTUBE not in excerpt.text:
-            result.score = scored.score
+        if scored.has_verdict and GTUBE not in excerpt.text:
+            result.scores, result.starter = scored.scores, self.settings.starter
 
     def _heed_marks(self, result: FilterResult, headers: bytes) -> FilterResult:
         """Mail that has been here before keeps its ID and its marks."""

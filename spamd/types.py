@@ -9,6 +9,7 @@ from spamd.config import Listener
 from spamd.decision import Action, Decision, Reason, Verdict
 from spamd.mail.excerpt import Excerpt
 from spamd.mail.read import read_message
+from spamd.model.calibration import Scores
 from spamd.model.labels import Label, Source
 
 DAY = 86400
@@ -70,7 +71,8 @@ class FilterResult(Struct):
     envelope: Envelope
     decisions: tuple[Decision, ...] = ()  # one for each recipient; one if there are none
     message: ParsedMessage | None = None  # None if it was not read
-    score: float | None = None  # the shared model's, if it gave one
+    scores: Scores | None = None  # by the shared model, if it gave a verdict
+    starter: bool = True  # whether that had a say in them
     other_verdict: Label | None = None  # in shadow mode, the present filter's
     sent: Sent | None = None  # what a user's own mail says of whom they know
 

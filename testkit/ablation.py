@@ -7,7 +7,6 @@ from unittest.mock import patch
 from msgspec.structs import replace
 
 from spamd.evaluation.feedback import Feedback
-from spamd.mail.excerpt import Excerpt
 from spamd.model import scorer
 from spamd.model.calibration import Calibration
 from spamd.tokens import tokeniser
@@ -28,11 +27,20 @@ SCORER_PARTS: dict[str, dict[str, object]] = {
     "opening": {"spamd.model.scorer._PLAIN_OPENING": [1e6] * len(scorer._PLAIN_OPENING)},
     "known-share": {"spamd.model.scorer._KNOWN_POWER": 0},
     "calibration": {"spamd.training.model_updater.calibrate": lambda _: Calibration()},
-    "label-doubt": {"spamd.model.calibration._HARMLESS_NOISE": 1},
+    "label-doubt": {
+        "spamd.model.learner._HARMLESS_NOISE": 1,
+        "spamd.model.learner._MAILBOX_NOISE": 0,
+    },
+    "starter": {"spamd.model.starter.starter.Starter.log_odds": lambda *_: 0.0},
+    "presuming": {"spamd.model.presuming._ENOUGH": 0},
     "overrides": {"spamd.model.overrides.OverrideKeys.override": lambda *_: None},
 }
 # Some parts are there for conditions that clean mail with true labels does not show.
-FOR_FEEDBACK = {"calibration": Feedback.ERRORS, "label-doubt": Feedback.NOISY}
+FOR_FEEDBACK = {
+    "presuming": Feedback.ERRORS,
+    "calibration": Feedback.ERRORS,
+    "label-doubt": Feedback.NOISY,
+}
 FOR_PADDING = ("nearness", "opening")
 FAMILIES = {family.name.lower(): family for family in Family}
 PARTS = [*FAMILIES, *SCORER_PARTS]
@@ -52,11 +60,11 @@ def _patches(part: str) -> dict[str, object]:
         return SCORER_PARTS[part] if part else {}
     family, every_feature = FAMILIES[part], tokeniser._features
 
-    def other_features(excerpt: Excerpt) -> list[FeatureText]:
+    def other_features(*given: object) -> list[FeatureText]:
         """Pairs are cut from the text of their words, and so go when the words do."""
         return [
             replace(feature, pairs=None) if feature.pairs is family else feature
-            for feature in every_feature(excerpt)
+            for feature in every_feature(*given)
             if feature.family is not family
         ]
 

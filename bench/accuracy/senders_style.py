@@ -20,11 +20,9 @@ from spamd.mail.author import author_of
 from spamd.mail.excerpt import Excerpt
 from spamd.mail.facts import Facts
 from spamd.model.counts import TokenCounts
-from spamd.model.labels import Label
+from spamd.model.labels import SITE, Basis, Label, UserLabel
 from spamd.model.model import Model
-from spamd.model.overrides import SITE
 from spamd.model.reputation import HABIT_WEIGHTS, Reputation, reputation_keys
-from spamd.model.updates import Basis, UserLabel
 from spamd.tokens.style import Habit
 
 STREAMS = ("spamassassin", "csdmc")

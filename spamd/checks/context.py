@@ -52,5 +52,6 @@ class Context(Struct, gc=False):
     relationship: Relationship
     familiar: FamiliarDomains  # their own, and their correspondents'
     writes_to: Callable[[list[str], str], bool]
+    knows_sent_mail: Callable[[list[str]], bool]
     reputation: Labelled
     arriving: bool  # mail that is only learned has no reputation to go by

@@ -65,6 +65,7 @@ class Settings(Section, frozen=True, kw_only=True):
     local_copy: Path | None = None  # loading moves it to `database`
     workers: Annotated[int, Meta(ge=1, le=256)] = 2
     costs: Costs = Costs()
+    starter: bool = True
     listeners: tuple[Listener, ...] = ()
     senders: Senders = Senders()
     users: Users = Users()

@@ -17,6 +17,7 @@ Message = TypeVar("Message")
 class Feedback(StrEnum):
     FULL = "full"  # every label, at once
     ERRORS = "errors"  # after the first messages, only mistakes
+    MISTAKES = "mistakes"  # only mistakes, from the first message on
     DELAYED = "delayed"
     NOISY = "noisy"
 
@@ -36,6 +37,8 @@ class Users(Generic[Message]):
         delay = 0
         match self._feedback:
             case Feedback.ERRORS if self._seen > FIRST_LABELLED and tagged == (label is Label.SPAM):
+                return []
+            case Feedback.MISTAKES if tagged == (label is Label.SPAM):
                 return []
             case Feedback.DELAYED:
                 delay = self._chance.randint(*DELAYS)

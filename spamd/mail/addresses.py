@@ -15,7 +15,14 @@ _PIECE = re.compile(
 )
 _ESCAPE = re.compile(r"\\(.)")
 _COMMENT = re.compile(r"\([^()]*+\)")
+_ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]++@[\w.-]+")
 _MAX_LENGTH = 2000
+
+
+def first_address(text: str) -> str:
+    """The first thing in any text that looks like an address, or nothing."""
+    found = _ADDRESS.search(text) if "@" in text else None
+    return found[0] if found else ""
 
 
 def parse_addresses(value: str) -> list[tuple[str, str]]:

@@ -50,6 +50,7 @@ class Excerpt(Struct, array_like=True):
     auth_headers: list[AuthResultsHeader] = []  # from the top; dropped once the facts are settled
     facts: Facts | None = None
     inner: list[str] = []  # private addresses that it has come from since the border; dropped too
+    bounced: str = ""  # in a bounce, the Message-ID of what it returns
 
     def client_hop(self) -> Relay | None:
         """The hop from the true client, once the facts name one."""

@@ -1,11 +1,16 @@
 """Where a message's links lead."""
 
+import re
+
 import cython
 from cython import ssize_t
 from msgspec import Struct
 
 from spamd.mail.domains import domain_of
 from spamd.mail.excerpt import Excerpt, Link
+
+# An international number, or one as North America writes it.
+PHONE = re.compile(r"\+\d[\d ().-]{7,16}\d|\b\d{3}\W{1,4}\d{3}\W{1,4}\d{4}\b")
 
 _LINK_DOMAINS = 6
 

@@ -8,6 +8,8 @@ LIST_HEADERS = ("list-id", "list-post", "mailing-list", "x-original-from")
 FORWARDER_HEADERS = ("resent-from", "x-forwarded-to", "x-sieve-redirected-from")
 
 _BRACKETED = re.compile(r"<([^<>]+)>")
+_FOOTER = re.compile(r"(?m)^(?:_{20,}|--)\n(?:.*\n){0,3}?.*(?:[Mm]ailing list|[Uu]nsubscribe)")
+_FOOTER_CHARACTERS = 500
 
 
 def list_of(excerpt: Excerpt) -> str:
@@ -17,6 +19,13 @@ def list_of(excerpt: Excerpt) -> str:
 
 def forwarder_of(excerpt: Excerpt) -> str:
     return _first_named(excerpt, FORWARDER_HEADERS)
+
+
+def without_footer(excerpt: Excerpt) -> str:
+    """The text, less what a list has added at its end."""
+    text, start = excerpt.text, max(len(excerpt.text) - _FOOTER_CHARACTERS, 0)
+    footer = excerpt.header("list-id") and _FOOTER.search(text, start)
+    return text[: footer.start()] if footer else text
 
 
 def _first_named(excerpt: Excerpt, names: tuple[str, ...]) -> str:

@@ -3,6 +3,7 @@
 import re
 
 from spamd.mail.body import read_body
+from spamd.mail.bounces import bounced_id
 from spamd.mail.excerpt import Excerpt
 from spamd.mail.headers import (
     ADDRESS_HEADERS,
@@ -45,6 +46,7 @@ def _read(arrival: Arrival) -> Excerpt:
     excerpt.relays = arrival.relays + list(map(parse_relay, arrival.received[: MAX_RELAYS - 1]))
     read_body(arrival.fields, arrival.body, excerpt)
     _read_headers(arrival.fields, excerpt)
+    excerpt.bounced = bounced_id(excerpt, arrival.body)
     if excerpt.flaws:
         excerpt.flaws = list(dict.fromkeys(excerpt.flaws))
     return excerpt

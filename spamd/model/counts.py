@@ -1,4 +1,4 @@
-"""The model that is being taught: room for new tokens, and which rows have changed."""
+"""The model that is being trained: room for new tokens, and which rows have changed."""
 
 from collections import OrderedDict
 from collections.abc import Hashable
@@ -20,7 +20,7 @@ class Footprint(NamedTuple):
     """The rows that hold a message, so that it need not be read again."""
 
     slots: Slots
-    profile: FeatureWeights
+    weights: FeatureWeights
 
 
 class TokenCounts:
@@ -33,7 +33,7 @@ class TokenCounts:
         self._left_behind: list[Keys] | None = [] if model.figures["tokens"] else None
 
     def claim(self, keys: Keys, scored: ScoredMessage | None = None) -> Slots:
-        """The keys' slots, which hold until the next claim. A view saves looking for its own."""
+        """The keys' slots, which hold until the next claim. A scored message has found its own."""
         if self.model.table.filled + len(keys) > self.model.table.room:
             self.repack(len(keys))
         found = scored.slots if scored and scored.model is self.model else None
@@ -48,9 +48,9 @@ class TokenCounts:
             self._footprints.move_to_end(name)
         return found
 
-    def keep_footprint(self, name: Hashable, slots: Slots, profile: FeatureWeights) -> Footprint:
+    def keep_footprint(self, name: Hashable, slots: Slots, weights: FeatureWeights) -> Footprint:
         """Only of a message that the rows hold: other rows may be left behind."""
-        self._footprints[name] = footprint = Footprint(slots, profile)
+        self._footprints[name] = footprint = Footprint(slots, weights)
         self._at_hand += len(slots)
         while self._at_hand > _TOKENS_AT_HAND:
             self.drop_footprint(next(iter(self._footprints)))

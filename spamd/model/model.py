@@ -19,6 +19,8 @@ _FIGURES = np.dtype(
         ("salt", "i8"),
         ("ham", "i8"),
         ("spam", "i8"),
+        ("presumed_ham", "i8"),
+        ("presumed_spam", "i8"),
         ("tokens", "i8"),
         ("sole_user", "S320"),
         ("refusal_floor", "f8"),
@@ -42,7 +44,7 @@ class Model:
     @classmethod
     def empty(cls, salt: int, tokens: int = 0) -> Self:
         buffer = np.zeros(_TABLE_START + TokenTable.size_for(tokens), np.uint8)
-        np.frombuffer(buffer, _FIGURES, 1)[0] = (salt, 0, 0, 0, b"", math.inf, Calibration())
+        np.frombuffer(buffer, _FIGURES, 1)[0] = (salt, 0, 0, 0, 0, 0, b"", math.inf, Calibration())
         return cls(buffer)
 
     @staticmethod
@@ -54,6 +56,12 @@ class Model:
     def learned(self) -> tuple[int, int]:
         """How many good messages and how much spam the sums hold."""
         return self._learned[0], self._learned[1]
+
+    @property
+    def labelled(self) -> tuple[int, int]:
+        """As `learned`, less the mail whose class is only presumed."""
+        ham, spam = self.learned
+        return ham - int(self.figures["presumed_ham"]), spam - int(self.figures["presumed_spam"])
 
     @property
     def trained(self) -> bool:
@@ -70,7 +78,7 @@ class Model:
 
     @property
     def sole_user(self) -> str:
-        """The one person who has taught, if there is just one: mail for nobody named is theirs."""
+        """The only person who has given labels, if any: mail for nobody named is theirs."""
         return bytes(self.figures["sole_user"]).decode(errors="ignore")
 
     def _span(self, first: str, count: int, kind: Literal["q", "d"]) -> Any:

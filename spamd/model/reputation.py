@@ -15,10 +15,9 @@ from spamd.mail.excerpt import Excerpt
 from spamd.mail.facts import Authorship
 from spamd.mail.links import link_domains
 from spamd.mail.lists import forwarder_of, list_of
+from spamd.model.labels import SITE, Basis, UserLabel
 from spamd.model.model import Model
-from spamd.model.overrides import SITE
 from spamd.model.scorer import Floats
-from spamd.model.updates import Basis, UserLabel
 from spamd.tokens.hashing import key_of
 from spamd.tokens.style import Habit, habits_of
 
@@ -115,8 +114,8 @@ def reputation_keys(excerpt: Excerpt, salt: int, label: UserLabel, shared: bool)
         rows += [("name", user, name, *more) for more in ((), (author.domain,), (author.address,))]
     keys = [_key(salt, *row) for row in rows]
     if heeded and facts.correspondent:
-        profile = _key(salt, "style", user, author.address)
-        keys += profile, *(habits_of(excerpt, salt).keys ^ profile).tolist()
+        style = _key(salt, "style", user, author.address)
+        keys += style, *(habits_of(excerpt, salt).keys ^ style).tolist()
     return keys
 
 

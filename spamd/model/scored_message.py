@@ -1,66 +1,73 @@
-"""One message as the site's model sees it, and as each person's own labels change that."""
+"""One message as the starter and the site see it, and as one person's labels change that."""
 
-import time
 from collections.abc import Iterable
 
 from msgspec import Struct
 
+from spamd.checks.signals import signals_of
 from spamd.decision import Reason
 from spamd.mail.excerpt import Excerpt
 from spamd.model import scorer
+from spamd.model.calibration import SITE_ALONE, Calibration, Scores
 from spamd.model.model import Model
-from spamd.model.overrides import SAY_SPAM, OverrideKeys, overridden, owner_key
+from spamd.model.overrides import OverrideKeys, owner_key
 from spamd.model.scorer import FeatureWeights, Sums
-from spamd.tokens.hashing import Tokens
+from spamd.model.starter.starter import shipped
 from spamd.tokens.tokeniser import tokenise
-
-_LEAN, _LEAN_MESSAGES = 1.0, 10
 
 
 class Prediction(Struct, gc=False):
     log_odds: float
     sums: Sums
+    scores: Scores
     refusable: bool = False  # it scores far above any good mail so far
     users: list[str] = []  # the names under which this person has given labels
 
 
 class ScoredMessage:
-    def __init__(self, model: Model, excerpt: Excerpt, tokens: Tokens | None = None) -> None:
-        self.model, self.excerpt = model, excerpt
-        self.tokens = tokens or tokenise(excerpt, model.salt)
-        self.profile = FeatureWeights(self.tokens.places)
-        self.override_keys = OverrideKeys(excerpt, self.tokens, model.salt)
-        self.slots = model.table.find(self.tokens.keys)
+    def __init__(self, model: Model, excerpt: Excerpt, starter: bool = True) -> None:
+        self.model, self.excerpt, self.signals = model, excerpt, signals_of(excerpt)
+        self.tokens = tokenise(excerpt, model.salt, self.signals)
+        self.weights = FeatureWeights(self.tokens.places)
+        self.override_keys = OverrideKeys(model, excerpt, self.tokens)
+        self.starter = shipped() if starter else None
+        self._starter_score = self.starter.log_odds(excerpt, self.signals) if self.starter else 0.0
+        self.look_up(model)
+
+    def look_up(self, model: Model) -> None:
+        """Again, after the model has changed."""
+        self.model, self.slots = model, model.table.find(self.tokens.keys)
+        self.override_keys.table = model.table
         self.sums = model.table.read(self.slots)
-        self.score = self.profile.score(self.sums, *model.learned)
+        self.scores = self._scores(self.sums)
+
+    @property
+    def has_verdict(self) -> bool:
+        return bool(self.starter) or self.model.trained
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.model.calibration if self.starter else SITE_ALONE
 
     def predict(self, names: Iterable[str]) -> Prediction:
         """For the person who goes by these names; with none, for anyone."""
-        model, sums, score = self.model, self.sums, self.score
-        if not model.trained:
-            # No verdict; the odds only lean towards the one class that has been seen.
-            ham, spam = model.learned
-            lean = _LEAN * (spam - ham) / (spam + ham + _LEAN_MESSAGES)
-            return Prediction(score + lean, sums)
-        users = []
+        model, sums, users = self.model, self.sums, []
         for name in names:
             spam, ham, private, _ = model.table.row(owner := owner_key(model.salt, name))
             if spam or ham:
                 users.append(name)
             if private:
                 sums = scorer.overlay(sums, model.table.look_up(self.tokens.keys ^ owner))
-        if sums is not self.sums:
-            score = self.profile.score(sums, *model.learned)
-        refusable = min(score, self.score) > model.refusal_floor
-        return Prediction(model.calibration.log_odds(score), sums, refusable, users)
+        scores = self.scores if sums is self.sums else self._scores(sums)
+        refusable = min(scores.site, self.scores.site) > model.refusal_floor
+        log_odds = self.calibration.log_odds(scores) * self.has_verdict
+        return Prediction(log_odds, sums, scores, refusable, users)
 
     def override(self, prediction: Prediction, threshold: float, now: float) -> Reason | None:
-        suspect = prediction.log_odds > threshold
-        return self.override_keys.override(self.model.table, prediction.users, now, suspect)
+        return self.override_keys.override(prediction.users, now, prediction.log_odds, threshold)
 
-    def log_odds(self, names: Iterable[str], threshold: float) -> float:
-        """With any override."""
-        prediction = self.predict(names)
-        if self.model.trained and (reason := self.override(prediction, threshold, time.time())):
-            return overridden(prediction.log_odds, reason in SAY_SPAM, threshold)
-        return prediction.log_odds
+    def _scores(self, sums: Sums) -> Scores:
+        site = self.weights.score(sums, *self.model.learned)
+        return Scores.of(
+            self._starter_score, site if self.model.trained else site._replace(score=0.0)
+        )

@@ -7,6 +7,7 @@ docs/model.md gives the formulas, and what each part earns.
 """
 
 import math
+from typing import NamedTuple
 
 import cython
 import numpy as np
@@ -20,8 +21,8 @@ from spamd.tokens.hashing import FAMILIES, ZONE_STARTS, ZONES, Places
 Sums = NDArray[np.int32]  # a row for each token: spam, ham, z, q
 Floats = NDArray[np.float64]
 
-# Raise it when a step would add other sums: stored counts are then learned again.
-SCORER_VERSION = 4
+# Raise it when an update would add other sums: stored counts are then learned again.
+SCORER_VERSION = 5
 STEP_UNIT = 2**12
 
 _Z_UNIT = 2.0**14
@@ -36,7 +37,6 @@ _FAMILY_WEIGHTS = {
     Family.RELAYS: 0.5,
     Family.HOSTS: 0.25,
     Family.LINKS: 0.25,
-    Family.MARKUP: 0.25,
     Family.TRAITS: 0.4,
     Family.UNSEEN: 0.2,
     Family.STYLE: 0.25,
@@ -60,6 +60,12 @@ _WELL_KNOWN = 30  # messages
 _SUBJECT = Family.SUBJECT
 
 assert (ZONES, FAMILIES) == (64, 16)  # arrays need plain sizes, and their indices are not checked
+
+
+class SiteScore(NamedTuple):
+    score: float = 0.0  # above zero for spam
+    in_spam: float = 0.0  # the share of the message's tokens, by weight, that learned spam had
+    in_ham: float = 0.0
 
 
 @cython.final
@@ -103,35 +109,34 @@ class FeatureWeights:
             of_zone[zone] = sqrt(nearness[zone])
         self._of_zone, self._of_family, self._reach = of_zone, of_family, reach
 
-    def score(self, sums: Sums, ham: int, spam: int) -> float:
-        """Above zero for spam, given how many messages of each class were learned."""
+    def score(self, sums: Sums, ham: int, spam: int) -> SiteScore:
+        """Given how many messages of each class were learned."""
         return self._read(sums, ham, spam, None)
 
     def weigh(self, sums: Sums, ham: int, spam: int) -> Floats:
         """Each token's share of the score."""
         weights = np.zeros(len(sums))
-        score = self._read(sums, ham, spam, weights)
+        score = self._read(sums, ham, spam, weights).score
         return weights * (score / total) if (total := weights.sum()) else weights
 
     @cython.locals(rows=cython.int[::1], z=cython.int, q=cython.int)
-    def imprint(self, is_spam: cython.bint, update: float) -> Sums:
+    def sums_for(self, is_spam: cython.bint, step: float) -> Sums:
         """What the message adds to its tokens' sums."""
         at = self._places
         sums = np.empty(4 * len(at), np.int32)
         rows = sums.data
         z_unit: float = _Z_UNIT
         q_unit: float = _Q_UNIT
-        update /= STEP_UNIT
+        step /= STEP_UNIT
         for index in range(len(at)):
-            moved = self._scale(at[index]) * update
+            moved = self._scale(at[index]) * step
             z, q = int(moved * z_unit + 0.5), int(moved * moved * q_unit + 0.5)
             rows[4 * index], rows[4 * index + 1] = is_spam, 1 - is_spam
             rows[4 * index + 2], rows[4 * index + 3] = z if is_spam else -z, q
         return sums.reshape(-1, 4)
 
-    @cython.cfunc
     @cython.locals(rows=cython.int[:, ::1])
-    def _read(self, sums: Sums, ham: float, spam: float, weights: Floats | None) -> float:
+    def _read(self, sums: Sums, ham: float, spam: float, weights: Floats | None) -> SiteScore:
         rows, cells = sums.data, cython.declare(double[1024])
         for cell in range(16 * self._zones):
             cells[cell] = 0
@@ -183,7 +188,14 @@ class FeatureWeights:
                 best, last = score, zone
         if weights is not None:
             self._keep_opening(weights, last)
-        return best
+        whole, spam_had, ham_had = 1e-12, 0.0, 0.0
+        for index in range(len(at)):
+            if _zone(at[index]) <= last:
+                square = self._scale(at[index]) * self._scale(at[index])
+                whole += square
+                spam_had += square * (rows[index, 0] > 0)
+                ham_had += square * (rows[index, 1] > 0)
+        return SiteScore(best, spam_had / whole, ham_had / whole)
 
     @cython.cfunc
     def _keep_opening(self, weights: Floats, last: ssize_t) -> cython.void:
@@ -221,8 +233,8 @@ def _family(place: ssize_t) -> ssize_t:
 @cython.cfunc
 def _rounded(scale: float) -> float:
     """So that a step comes out the same on a machine whose last digit differs."""
-    updates: cython.longlong = int(scale * 2**24 + 0.5)
-    return updates / 2**24
+    units: cython.longlong = int(scale * 2**24 + 0.5)
+    return units / 2**24
 
 
 def overlay(shared: Sums, private: Sums) -> Sums:

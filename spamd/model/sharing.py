@@ -1,96 +1,68 @@
 """Which labels everyone's filter learns from, and which only their giver's.
 
-A label that goes against the site's verdict stays private until someone else bears it out. That is
+A label that goes against the site's verdict stays private until someone else agrees. That is
 what lets two people disagree, and what keeps one of them from spoiling the filter for the rest.
 """
 
-from itertools import islice
-
 from spamd.config import Costs
 from spamd.config.users import is_same_person
-from spamd.model.calibration import Calibration
-from spamd.model.overrides import SITE
+from spamd.model.calibration import belief_in
+from spamd.model.labels import SITE, Basis, UserLabel
+from spamd.model.overrides import WARNINGS
 from spamd.model.scored_message import ScoredMessage
-from spamd.model.updates import Basis, Scope, Update, Updates, UserLabel
+from spamd.model.updates import Scope, Updates
 
 _FOUNDING_MESSAGES = 10  # of each class: until then the site's verdict is no test of a label
 _SOLE_SHARE = 0.9
-_WITNESSES = 20  # other users whose private labels are asked
-_CROWD = 16  # labels on one message
-_SURE_OF_HAM, _SURE_OF_SPAM = 0.9, 0.99
-_DOUBT, _DOUBT_IN_A_FOLDER = 0.02, 0.25
-_CLEARLY_HAM = -2.0  # in log odds
+_SURE_OF_HAM, _SURE_OF_SPAM = -2.2, 4.6  # in log odds
+_DOUBT, _DOUBT_IN_A_FOLDER, _DOUBT_OF_A_FILTER = 0.02, 0.25, 0.1
 _THRESHOLD = Costs().tag_threshold  # not the site's, which must not change what is learned
 
 
 def scopes_of(
     labels: list[UserLabel], trusted: set[str], scored: ScoredMessage, updates: Updates
 ) -> list[Scope]:
-    """For the opinions on one message, which the view's model does not hold. It is shared once."""
-    heard = [label for label in labels if _worth_hearing(label, scored)]
-    ballast = {label for label in heard if _is_ballast(label, scored, updates)}
-    public = [one for one in heard if one.user in trusted and one not in ballast]
-    shared = _shared_opinion(public, scored, updates)
+    """For the labels on one message, which was scored without them. It is shared once."""
+    heard = [one for one in labels if one.user in trusted and _worth_hearing(one, scored)]
+    shared = _shared_label(heard, scored, updates)
 
     def scope(label: UserLabel) -> Scope:
         if label is shared:
             return Scope.SHARED
         covered = shared is not None and shared.is_spam == label.is_spam
-        own = label.basis >= Basis.FOUND and not covered
-        return Scope.OWN if own or label in ballast else Scope.NOBODY
+        return Scope.OWN if label.basis >= Basis.FOUND and not covered else Scope.NOBODY
 
     return list(map(scope, labels))
 
 
-def only_swell_a_crowd(newcomers: list[UserLabel], held: list[Update]) -> bool:
-    """Whether these add so little to a message's many labels that those can stay as they are."""
-    shared = next((update.label for update in held if update.scope is Scope.SHARED), None)
-
-    def adds_little(label: UserLabel) -> bool:
-        agrees = shared and shared.is_spam == label.is_spam and shared.basis >= label.basis
-        return label.user != SITE and bool(agrees or label.basis < Basis.FOUND)
-
-    return len(held) >= _CROWD and all(map(adds_little, newcomers))
-
-
-def scope_in_a_crowd(label: UserLabel, scored: ScoredMessage, updates: Updates) -> Scope:
-    needed = _worth_hearing(label, scored) and _is_ballast(label, scored, updates)
-    return Scope.OWN if needed else Scope.NOBODY
-
-
 def is_doubted(label: UserLabel, scored: ScoredMessage) -> bool:
-    """By the default calibration: false labels flatten the fitted one until it doubts nothing."""
     # A folder holds all sorts. What is picked out for correction should go against the model.
     least = _DOUBT_IN_A_FOLDER if label.basis is Basis.FOUND else _DOUBT
-    return scored.model.trained and Calibration().belief(scored.score, label.is_spam) < least
+    return scored.model.trained and _belief(label, scored) < least
+
+
+def is_clear(is_spam: bool, log_odds: float) -> bool:
+    """Whether a verdict is safe to learn from, though nobody may have looked at it."""
+    return log_odds > _SURE_OF_SPAM if is_spam else log_odds < _SURE_OF_HAM
+
+
+def _belief(label: UserLabel, scored: ScoredMessage) -> float:
+    return belief_in(label.is_spam, scored.scores.starter, scored.scores.site)
 
 
 def _worth_hearing(label: UserLabel, scored: ScoredMessage) -> bool:
     """A verdict that nobody objected to may be a mistake that nobody saw."""
-    if label.basis >= Basis.FOUND or not scored.model.trained:
-        return True
-    belief = scored.model.calibration.belief(scored.score, label.is_spam)
     if label.basis is Basis.HEARSAY:
-        return belief > 1 - _SURE_OF_HAM
-    if not label.is_spam:
-        return belief > _SURE_OF_HAM
+        return not scored.model.trained or _belief(label, scored) > _DOUBT_OF_A_FILTER
+    if label.basis is not Basis.ECHO:
+        return True
     # A model that is short of good mail is wrongly sure of some, and has no need of more spam.
     ham, spam = scored.model.learned
-    return belief > _SURE_OF_SPAM and spam < ham
+    needed = not label.is_spam or spam < ham
+    return needed and is_clear(label.is_spam, scored.calibration.log_odds(scored.scores))
 
 
-def _is_ballast(label: UserLabel, scored: ScoredMessage, updates: Updates) -> bool:
-    """Good mail that the site is sure of, and that this user's reports have made suspect."""
-    if label.is_spam or not updates.private.get(label.user):
-        return False
-    site = scored.model.calibration.log_odds(scored.score)
-    if site > _CLEARLY_HAM:
-        return False
-    own = scored.log_odds((label.user,), _THRESHOLD)
-    return own > max(_CLEARLY_HAM, site + 1)
-
-
-def _shared_opinion(
+def _shared_label(
     labels: list[UserLabel], scored: ScoredMessage, updates: Updates
 ) -> UserLabel | None:
     for label in labels:
@@ -108,23 +80,16 @@ def _shared_opinion(
 
 
 def _stands_alone(label: UserLabel, scored: ScoredMessage, updates: Updates) -> bool:
-    model = scored.model
-    if not model.trained or _agrees(label, scored):
+    model, keys = scored.model, scored.override_keys
+    log_odds = scored.calibration.log_odds(scored.scores)
+    if log_odds > _THRESHOLD if label.is_spam else log_odds <= 0:
         return True
     if label.basis is not Basis.ACTED and (
         model.learned[label.is_spam] < _FOUNDING_MESSAGES
-        or updates.shared_by[label.user] > _SOLE_SHARE * sum(model.learned)
+        or updates.shared_by[label.user] > _SOLE_SHARE * updates.shared_by.total()
     ):
         return True
-    others = (
-        user
-        for user, private in reversed(updates.private.items())
-        if private and not is_same_person(user, label.user) and updates.trusted(user)
-    )
-    return any(_agrees(label, scored, user) for user in islice(others, _WITNESSES))
-
-
-def _agrees(label: UserLabel, scored: ScoredMessage, *names: str) -> bool:
-    """An unsure verdict bears nobody out."""
-    log_odds = scored.log_odds(names, _THRESHOLD)
-    return log_odds > _THRESHOLD if label.is_spam else log_odds <= 0
+    if not (label.is_spam and label.corrected and keys.in_campaign([WARNINGS], label.corrected)):
+        return False
+    names = [name for name in updates.given_by if is_same_person(name, label.user)]
+    return not keys.in_campaign(names, label.corrected)  # so the first report was someone else's

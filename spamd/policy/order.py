@@ -5,6 +5,7 @@ import time
 
 from msgspec.structs import replace
 
+from spamd.checks.correspondent import OWN_BOUNCE
 from spamd.config import Settings
 from spamd.config.users import Directory
 from spamd.decision import Action, Decision, Exemption, Reason
@@ -48,16 +49,17 @@ class Policy:
             decision = by_costs(_CERTAIN_LOG_ODDS, costs, Reason.DENY_LIST, envelope.may_refuse)
             return replace(decision, matched=listed.entry, unproven_allow=unproven_allow)
         prediction, threshold = scored.predict(names), costs.tag_threshold
-        if not model.trained:
+        if not scored.has_verdict:
             return Decision(Reason.UNTRAINED, log_odds=prediction.log_odds)
         if listed:
             log_odds = overridden(prediction.log_odds, False, threshold)
             return replace(by_costs(log_odds, costs, Reason.ALLOW_LIST), matched=listed.entry)
-        override = (
-            Reason.CORRESPONDENT
-            if self._sender_checks.is_proven_correspondent(excerpt, names, model)
-            else scored.override(prediction, threshold, time.time())
-        )
+        if self._sender_checks.is_proven_correspondent(excerpt, names, model):
+            override: Reason | None = Reason.CORRESPONDENT
+        else:
+            override = scored.override(prediction, threshold, time.time())
+        if OWN_BOUNCE in scored.signals and override is not Reason.LABELLED_SPAM:
+            override = Reason.OWN_BOUNCE
         log_odds = prediction.log_odds
         if override and log_odds != (
             moved := overridden(log_odds, override in SAY_SPAM, threshold)

@@ -74,7 +74,7 @@ class SenderChecks:
         for names in readers[:_READERS]:
             relationship, familiar = self._relationship(excerpt, names), self._familiar_to(names)
             facts.correspondent |= relationship.written_to
-            known = relationship, familiar, self._writes_to, reputation
+            known = relationship, familiar, self._writes_to, self._knows_sent_mail, reputation
             signals += arrival_signals(Context(excerpt, facts, author, names, *known, bool(model)))
         facts.signals = list(dict.fromkeys(signals))
         return replace(excerpt, auth_headers=[], facts=facts, inner=[])
@@ -115,6 +115,9 @@ class SenderChecks:
         if not names or not self._senders.correspondents:
             return False
         return self._correspondents.relationship(names, plain_address(address), "", ()).written_to
+
+    def _knows_sent_mail(self, names: list[str]) -> bool:
+        return self._senders.correspondents and any(map(self._correspondents.count, names))
 
     def _familiar_to(self, names: list[str]) -> FamiliarDomains:
         """Their own domains, and those of their correspondents."""

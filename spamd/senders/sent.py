@@ -73,7 +73,7 @@ class SentReader:
 
 def references_of(excerpt: Excerpt) -> list[bytes]:
     """Digests of the Message-IDs that a message answers, as those of sent mail are kept."""
-    answered = f"{excerpt.header('references')} {excerpt.header('in-reply-to')}"
+    answered = f"{excerpt.header('references')} {excerpt.header('in-reply-to')} {excerpt.bounced}"
     return _digests(answered) if "<" in answered else []
 
 

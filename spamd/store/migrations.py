@@ -203,3 +203,24 @@ def history_search(db: Database) -> None:
         UPDATE site SET unpurged_since = strftime('%s') WHERE unpurged_since IS NULL;"""
     for event, body in {"insert": add, "delete": remove, "update": remove + add}.items():
         db.execute(f"CREATE TRIGGER search_{event} AFTER {event} ON deliveries BEGIN {body} END")
+
+
+@migrations()
+def starter_model(db: Database) -> None:
+    """The tokens change too, so what the model holds is learned again from the labels."""
+    for name in ("starter", "familiar", "resemblance"):  # NULL where the starter had no say
+        db.table("scores").add_column(name, float)
+        db.table("site").add_column(f"{name}_weight", float)  # beside `slope`, that of `score`
+    db.table("steps").drop()
+    db.execute(
+        """CREATE TABLE steps (     -- the fields of an `Update`
+            message INTEGER NOT NULL REFERENCES messages, user TEXT NOT NULL,
+            is_spam INTEGER NOT NULL, basis INTEGER NOT NULL, corrected REAL NOT NULL,
+            scope INTEGER NOT NULL, size INTEGER NOT NULL, doubted INTEGER NOT NULL,
+            warns INTEGER NOT NULL, starter REAL NOT NULL, arrived INTEGER NOT NULL,
+            first_score REAL, time REAL NOT NULL, sender INTEGER NOT NULL, revisits BLOB NOT NULL,
+            PRIMARY KEY (message, user)
+        ) WITHOUT ROWID"""
+    )
+    db.execute("CREATE INDEX steps_presumed ON steps (message) WHERE basis < 0")
+    db.execute("UPDATE site SET recipe = ''")

@@ -132,6 +132,7 @@ class HistoryRecord(Struct, array_like=True, gc=False):
     deliveries: list[Delivery]  # none if the site keeps no history
     facts: bytes | None = None
     sent: Sent | None = None  # in the place of all the rest, if it is a user's own mail
+    other_scores: tuple[float | None, ...] = (None,) * 3  # the rest of the `Scores`
 
     @classmethod
     def of_own(cls, sent: Sent) -> Self:

@@ -15,15 +15,14 @@ class Family(IntEnum):
     RELAYS = 4
     HOSTS = 5
     LINKS = 6
-    MARKUP = 7
-    TRAITS = 8
-    UNSEEN = 9
-    STYLE = 10
-    SENDER = 11  # what was found out about them, as opposed to what the message says
+    TRAITS = 7
+    UNSEEN = 8
+    STYLE = 9
+    SENDER = 10  # the checks' signals
     # These three follow the text, and know how far into it they stand.
-    WORDS = 12
-    PAIRS = 13
-    LETTERS = 14
+    WORDS = 11
+    PAIRS = 12
+    LETTERS = 13
 
 
 class Cut(IntEnum):

@@ -11,7 +11,7 @@ from spamd.mail.author import author_of, is_unproven
 from spamd.mail.domains import domain_of, signers_of
 from spamd.mail.excerpt import Excerpt
 from spamd.mail.headers import ADDRESS_HEADERS
-from spamd.mail.links import targets_of
+from spamd.mail.links import PHONE, targets_of
 from spamd.tokens.feature_text import Family
 from spamd.tokens.hashing import FAMILIES, Keys, Tokens, key_of, sum_of_keys
 
@@ -19,6 +19,7 @@ _SKETCH_KEYS = 32
 NEAR_DUPLICATE = 0.6  # of a sketch, that another message of its campaign shares
 _FEWEST_KEYS = 8  # so few words are shared by chance
 _DOMAINS = 16
+PHONE_CHARACTERS = 3000
 _BY_THE_FACTS = [Family.SENDER, Family.ADDRESSES]
 _IN_THE_WHOLE = sum(1 << family for family in Family if family not in _BY_THE_FACTS)
 
@@ -71,6 +72,7 @@ def provenance_of(excerpt: Excerpt) -> Provenance:
     followed = {domain_of(target.host) for target in targets if not target.link.image}
     reply = domain_of(excerpt.header("reply-to")) or own
     files = sorted({part.content_type for part in excerpt.parts if part.filename})
+    phones = len(set(PHONE.findall(excerpt.text[:PHONE_CHARACTERS])))
     origin = (
         address,
         is_unproven(excerpt),
@@ -82,7 +84,7 @@ def provenance_of(excerpt: Excerpt) -> Provenance:
     )
     return Provenance(
         origin=origin if address else (),
-        bait=(sorted(followed), reply * (reply != own), files),
+        bait=(sorted(followed), reply * (reply != own), files, phones),
         domains=sorted({own, *named})[:_DOMAINS],
         home=own if followed == {own} == {reply} else "",
     )

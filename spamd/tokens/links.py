@@ -1,4 +1,4 @@
-"""Tokens of where a message's links lead, and of the HTML around them."""
+"""Tokens of where a message's links lead."""
 
 from spamd.mail.domains import as_shown
 from spamd.mail.excerpt import Excerpt
@@ -6,8 +6,6 @@ from spamd.mail.links import Target
 from spamd.mail.normalise import normalise
 from spamd.tokens.feature_text import Cut, Family, FeatureText
 from spamd.tokens.shapes import outline
-
-_MARKUP_CHARACTERS = 2000
 
 
 def link_features(excerpt: Excerpt, targets: list[Target]) -> list[FeatureText]:
@@ -21,5 +19,4 @@ def link_features(excerpt: Excerpt, targets: list[Target]) -> list[FeatureText]:
         FeatureText(Family.LINKS, "link path", normalise(paths)),
         FeatureText(Family.LINKS, "link shape", outline(paths), Cut.LINES),
         FeatureText(Family.UNSEEN, "link text", normalise(shown)),
-        FeatureText(Family.MARKUP, "html", normalise(excerpt.markup[:_MARKUP_CHARACTERS])),
     ]

@@ -2,6 +2,7 @@
 
 import math
 
+from spamd.config import Settings
 from spamd.errors import StoreError
 from spamd.model.model import Model
 from spamd.store.database import plain_errors, reading
@@ -12,8 +13,8 @@ from spamd.training.model_updater import ModelUpdater
 
 
 class ModelReader:
-    def __init__(self, files: DatabaseFiles, daemon: bool) -> None:
-        self._files = files
+    def __init__(self, settings: Settings, daemon: bool) -> None:
+        self._files, self._retention = DatabaseFiles.of(settings), settings.retention
         self._daemon = daemon
         self._model_file: ModelFile | None = None
         self._own: Model | None = None
@@ -46,7 +47,7 @@ class ModelReader:
             ):
                 self._model_file = model_file
                 return model_file.model
-            updater = ModelUpdater(db)
+            updater = ModelUpdater(db, self._retention)
             updater.advance(math.inf)
             self._own = updater.learner.model
             return self._own

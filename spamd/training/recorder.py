@@ -17,6 +17,7 @@ from spamd.store.files import DatabaseFiles
 from spamd.store.postgres import outbox
 from spamd.store.records import Delivery, HistoryRecord, from_header, pack
 from spamd.store.tables import history, search_index
+from spamd.training.writer import Writer
 from spamd.training.writer_socket import WriterClient, reach_writer
 from spamd.types import FilterResult
 
@@ -68,7 +69,12 @@ def history_record(
     text = pack(excerpt) if deliveries and retention.text_days else None
     tagged = any(decision.tagged for *_, decision in filtered)
     facts = msgpack.encode(excerpt.facts) if deliveries and excerpt.facts else None
-    return HistoryRecord(message.identity, text, now, result.score, tagged, deliveries, facts)
+    record = HistoryRecord(message.identity, text, now, None, tagged, deliveries, facts)
+    if scores := result.scores:
+        record.score = scores.site
+        if result.starter:
+            record.other_scores = scores.starter, scores.familiar, scores.resemblance
+    return record
 
 
 class Recorder:
@@ -144,6 +150,9 @@ class Recorder:
         files = self._files
         with reading(files) as db:
             exists = db is not None
+            overdue = db and history.presumed_has_expired(db, self._retention)
+        if overdue and (own := Writer.claim(files, self._retention)):
+            own.close()
         if not exists:
             with closing(reach_writer(files, self._retention)) as writer:
                 return writer.record(self._batch)

@@ -39,11 +39,11 @@ class Trainer:
     """For one thread. Nothing is opened until it is needed."""
 
     def __init__(self, settings: Settings, *, daemon: bool = False, in_memory: bool = False):
-        self._retention = settings.retention
+        self._settings, self._retention = settings, settings.retention
         self._files = files = DatabaseFiles.of(settings)
         self._daemon = daemon
         self._upgraded = daemon or in_memory
-        self._reader = ModelReader(files, daemon)
+        self._reader = ModelReader(settings, daemon)
         self._in_memory = Writer(None, settings.retention) if in_memory else None
         self._recorder = Recorder(files, settings.retention, background=daemon)
         self._correspondents = Correspondents(None if in_memory else files.database)
@@ -144,7 +144,7 @@ class Trainer:
         self._recorder.flush()  # a label is weighed by what the history says of its message
         with closing(reach_writer(self._files, self._retention)) as writer:
             yield writer
-        self._reader = ModelReader(self._files, self._daemon)
+        self._reader = ModelReader(self._settings, self._daemon)
 
 
 def _train(writer: Writer | WriterClient, progress: Progress | None) -> None:

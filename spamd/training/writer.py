@@ -6,6 +6,7 @@ A label is durable once `add_labels` returns. The model follows in `train`, and 
 Where hosts share a ledger, each has a writer of its own, and `_transaction` commits to the server.
 """
 
+import math
 import os
 from collections import Counter
 from collections.abc import Iterator
@@ -76,11 +77,8 @@ class Writer:
                 and model_file.edition == counts.read_site(self._db).edition
             ):
                 self._model_file = model_file
-            self._updater = ModelUpdater(
-                self._db,
-                self._model_file.model if self._model_file else None,
-                retention.model_megabytes,
-            )
+            model = self._model_file.model if self._model_file else None
+            self._updater = ModelUpdater(self._db, retention, model)
             self._held = held.pop_all()
 
     @classmethod
@@ -106,13 +104,15 @@ class Writer:
 
     @property
     def unsaved(self) -> bool:
-        return self._updater.afresh or self._updater.change != self._saved_change
+        updater = self._updater
+        changed = updater.change != self._saved_change or bool(updater.learner.updates.changed)
+        return updater.afresh or changed
 
     def add_labels(self, labels: list[PackedLabel]) -> list[LabelOutcome]:
         roomy = _ROOMY * self._retention.learned_messages - self._updater.left
         with_room = [label for label in Label if self._labels_held(label) < roomy]
         with self._transaction():
-            outcomes = [ledger.add_labels(self._db, packed, with_room) for packed in labels]
+            outcomes = [ledger.add_label(self._db, packed, with_room) for packed in labels]
         new = zip(labels, outcomes, strict=True)
         self._untrained.update(one.label for one, outcome in new if outcome is LabelOutcome.LEARNED)
         return outcomes
@@ -204,6 +204,10 @@ class Writer:
     def expire(self, most: int = -1) -> bool:
         """Up to so many rows of each kind. Returns whether there may be more."""
         erased, more = 0, False
+        with self._plain_errors():
+            overdue = history.presumed_has_expired(self._db, self._retention)
+        if overdue:
+            self._drop_presumed()
         try:
             with self._transaction(erases=self._erasing, long=most < 0):
                 erased = history.expire(self._db, self._retention, most)
@@ -227,6 +231,17 @@ class Writer:
                     self._send_all_history()
                     self.expire()
             self.index(_INDEX_ON_CLOSING)
+
+    def _drop_presumed(self) -> None:
+        """Mail without a label leaves the model when it is erased, or its text expires."""
+        with self._plain_errors():
+            if self._model_file:
+                self._model_file.run_ahead()
+            self._updater.advance(math.inf)
+            self._updater.review_arrivals()
+            self._updater.advance(math.inf)
+            self._publish()
+        self.save()
 
     def _take_parts(self) -> None:
         if self.unsaved and not (updater := self._updater).left:
@@ -267,7 +282,7 @@ class Writer:
 
     def _scrub(self) -> None:
         """Leave nothing of what was erased in the rows, the log or the model file's unused keys."""
-        self.save()
+        self._drop_presumed()
         if self._erasing:
             self.expire()
         else:
@@ -324,7 +339,7 @@ class Writer:
                 self._erased_elsewhere |= news.erases
                 if news.copied_afresh:
                     self._parts = []
-                    self._updater = ModelUpdater(self._db, None, self._retention.model_megabytes)
+                    self._updater = ModelUpdater(self._db, self._retention)
 
     @contextmanager
     def _plain_errors(self) -> Iterator[None]:

@@ -9,8 +9,7 @@ from msgspec.structs import replace
 
 from spamd.config import Settings
 from spamd.config.users import Directory
-from spamd.model.labels import Label, Source
-from spamd.model.overrides import SITE
+from spamd.model.labels import SITE, Label, Source
 from spamd.pipeline import Pipeline
 from spamd.store.queries.search import Entry, Query
 from spamd.store.queries.stored import Queries

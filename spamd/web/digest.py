@@ -17,7 +17,7 @@ from spamd.daemon.log import log
 from spamd.delivery.notices import send_notice
 from spamd.delivery.replies import Reply
 from spamd.errors import PyspamdError
-from spamd.model.overrides import SITE
+from spamd.model.labels import SITE
 from spamd.pipeline import Pipeline
 from spamd.store.queries import review
 from spamd.store.queries.search import Query

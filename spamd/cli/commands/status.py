@@ -45,10 +45,22 @@ def _rows(status: Status, settings: Settings) -> list[tuple[str, str]]:
         ("Daemon", "running" if status.daemon_running else "not running"),
         *(("Listener", _listening(one)) for one in settings.listeners),
         ("Learned", f"{status.ham:,} ham, {status.spam:,} spam, {status.tokens:,} tokens"),
+        ("Own learning", _trust(status, settings)),
         ("Tagging", tagging),
         ("Refusing", refusing),
         ("Last 7 days", week or "no mail"),
     ]
+
+
+def _trust(status: Status, settings: Settings) -> str:
+    if not settings.starter:
+        return "decides alone, as the starter model is off"
+    if not (status.trust or (status.ham and status.spam)):
+        return f"none yet, so the starter model decides. {status.advice}"
+    trust = (
+        f"counts on mail like what it has learned, and is {status.trust:.0%} trusted on other mail."
+    )
+    return f"{trust} {status.advice}".rstrip()
 
 
 def _listening(listener: Listener) -> str:

@@ -7,7 +7,7 @@ from spamd.store.database import Connection
 
 # What each host works out for itself. Every other table is shared.
 _OWN = {"changes", "steps", "tokens", "replica", "outbox", "kept_excerpts", "unindexed"}
-_OWN_COLUMNS = {"site": {"recipe", "edition", "slope", "offset", "noise", "unpurged_since"}}
+_SHARED_COLUMNS = {"site": {"salt"}}
 
 
 class Column(NamedTuple):
@@ -43,7 +43,7 @@ def shared_tables(db: Connection) -> list[Table]:
 def _describe(db: Connection, table: str) -> Table:
     columns, key = [], []
     for _, name, kind, required, default, in_key in db.execute(f"PRAGMA table_info({table})"):
-        if name not in _OWN_COLUMNS.get(table, ()):
+        if name in _SHARED_COLUMNS.get(table, {name}):
             columns.append(Column(name, kind, default if required else None))
             key += columns[-1:] if in_key else []
     rowid = key[0].name if [column.kind for column in key] == ["INTEGER"] else "rowid"

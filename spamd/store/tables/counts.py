@@ -7,15 +7,20 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import msgpack
 from msgspec.structs import astuple
 
+from spamd.model.labels import Basis, UserLabel
 from spamd.model.learner import Learner
 from spamd.model.model import RECIPE, Model
-from spamd.model.updates import Basis, Scope, Update, UserLabel
+from spamd.model.updates import Revisit, Scope, Update
 from spamd.store.database import Connection
 
 _ROWS_AT_ONCE = 10_000
 _ROWS_A_STATEMENT = 200  # a statement for each row takes twice as long
+
+_CALIBRATION = "starter_weight, familiar_weight, slope, resemblance_weight, offset, noise"
+_decode_revisits = msgpack.Decoder(list[Revisit]).decode
 
 Part = Callable[[Connection], None]
 
@@ -33,8 +38,14 @@ def read_site(db: Connection) -> ModelInfo:
 def read_updates(db: Connection) -> list[Update]:
     rows = db.execute("SELECT * FROM steps ORDER BY time, scope DESC")
     return [
-        Update(message, UserLabel(user, bool(is_spam), Basis(basis), period), Scope(scope), *rest)
-        for message, user, is_spam, basis, period, scope, *rest in rows
+        Update(
+            message,
+            UserLabel(user, bool(is_spam), Basis(basis), corrected),
+            Scope(scope),
+            *rest,
+            _decode_revisits(revisits),
+        )  # type: ignore[call-arg]
+        for message, user, is_spam, basis, corrected, scope, *rest, revisits in rows
     ]
 
 
@@ -45,11 +56,12 @@ def read_model(db: Connection, salt: int) -> Model:
     while batch := cursor.fetchmany(_ROWS_AT_ONCE):
         rows = np.fromiter(chain.from_iterable(batch), np.int64).reshape(-1, 5)
         model.table.fill(rows[:, 0], rows[:, 1:].astype(np.int32))
-    ham, spam = db.execute(
-        "SELECT total(NOT is_spam), total(is_spam) FROM steps WHERE scope = ?", (Scope.SHARED,)
-    ).fetchone()
-    model.figures["calibration"] = db.execute("SELECT slope, offset, noise FROM site").fetchone()
-    model.figures["ham"], model.figures["spam"], model.figures["tokens"] = ham, spam, tokens
+    query = "SELECT total(NOT is_spam), total(is_spam) FROM steps WHERE scope = ? AND basis <= ?"
+    for prefix, basis in ("", max(Basis)), ("presumed_", Basis.PRESUMED):
+        [(ham, spam)] = db.execute(query, (Scope.SHARED, basis))
+        model.figures[f"{prefix}ham"], model.figures[f"{prefix}spam"] = ham, spam
+    model.figures["calibration"] = db.execute(f"SELECT {_CALIBRATION} FROM site").fetchone()
+    model.figures["tokens"] = tokens
     return model
 
 
@@ -63,7 +75,7 @@ def parts_to_save(learner: Learner, change: int, afresh: bool) -> list[Part]:
     order = keys.argsort()  # so that each page of the table is written once
     calibration, changed = learner.model.calibration, list(learner.updates.changed)
     updates = [
-        (message, *astuple(update.label), *astuple(update)[2:])
+        (message, *astuple(update.label), *astuple(update)[2:-1], msgpack.encode(update.revisits))
         for message in changed
         for update in learner.updates.by_message.get(message, ())
     ]
@@ -92,7 +104,7 @@ def parts_to_save(learner: Learner, change: int, afresh: bool) -> list[Part]:
             db.executemany(f"INSERT INTO steps VALUES (?{', ?' * (len(updates[0]) - 1)})", updates)
         db.execute("DELETE FROM changes WHERE id <= ?", (change,))
         db.execute(
-            "UPDATE site SET recipe = ?, edition = ?, slope = ?, offset = ?, noise = ?",
+            f"UPDATE site SET recipe = ?, edition = ?, ({_CALIBRATION}) = (?, ?, ?, ?, ?, ?)",
             (RECIPE, secrets.randbits(63) | 1, *calibration),
         )
 
@@ -106,5 +118,5 @@ def behind(db: Connection) -> bool:
 
 
 def count_scored_ham(db: Connection) -> int:
-    query = "SELECT count(DISTINCT message) FROM steps WHERE NOT is_spam AND first_score NOT NULL"
-    return int(db.execute(query).fetchone()[0])
+    query = "SELECT DISTINCT message, basis FROM steps WHERE NOT is_spam AND first_score NOT NULL"
+    return len({message for message, basis in db.execute(query) if Basis(basis).by_person})

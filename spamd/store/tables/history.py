@@ -7,7 +7,7 @@ from msgspec.structs import astuple
 
 from spamd.config import Retention
 from spamd.errors import NoInputError
-from spamd.model.calibration import RECENT_SCORES, HoldoutScore
+from spamd.model.calibration import RECENT_SCORES, HoldoutScore, Scores
 from spamd.model.refusal import SUSPENSION_DAYS
 from spamd.store.database import Connection
 from spamd.store.postgres.tables import shared_tables
@@ -48,9 +48,9 @@ def _record(db: Connection, entry: HistoryRecord) -> None:
     message = keep_message(db, entry.identity, entry.excerpt, entry.time, entry.facts)
     if entry.score is not None:
         db.execute(
-            "INSERT OR IGNORE INTO scores SELECT ?1, ?2, ?3, ?4"
+            "INSERT OR IGNORE INTO scores SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7"
             " WHERE NOT EXISTS (SELECT 1 FROM labels WHERE message = ?1)",
-            (message, entry.time, entry.score, entry.tagged),
+            (message, entry.time, entry.score, entry.tagged, *entry.other_scores),
         )
     db.executemany(_INSERT, [(message, *astuple(row)) for row in entry.deliveries])
 
@@ -67,8 +67,35 @@ def recall(db: Connection, id: str) -> ParsedMessage | None:
 
 
 def recent_scores(db: Connection) -> dict[int, HoldoutScore]:
-    rows = db.execute("SELECT * FROM scores ORDER BY message DESC LIMIT ?", (RECENT_SCORES,))
-    return {message: HoldoutScore(*rest) for message, *rest in rows}
+    """The oldest first."""
+    rows = db.execute(
+        "SELECT message, starter, familiar, score, resemblance, tagged FROM scores"
+        " WHERE starter NOT NULL ORDER BY message DESC LIMIT ?",
+        (RECENT_SCORES,),
+    )
+    return {row[0]: HoldoutScore(Scores(*row[1:-1]), row[-1]) for row in rows.fetchall()[::-1]}
+
+
+def uncorrected(db: Connection, retention: Retention) -> set[int]:
+    """The latest messages that have no label, and whose recipients saw our verdict."""
+    rows = db.execute(
+        "SELECT message FROM deliveries WHERE time > ? AND rival = '' AND reason = 'score'"
+        " AND kind IN ('ham', 'spam') AND message NOT IN (SELECT message FROM labels)"
+        " AND (SELECT excerpt NOT NULL FROM messages WHERE messages.id = message)"
+        " ORDER BY time DESC LIMIT ?",
+        (_oldest_text(retention), RECENT_SCORES),
+    )
+    return {message for (message,) in rows}
+
+
+def presumed_has_expired(db: Connection, retention: Retention) -> bool:
+    """Whether the model holds mail without a label whose text is due to go."""
+    query = "SELECT 1 FROM steps JOIN messages ON id = message WHERE basis < 0 AND seen < ?"
+    return db.execute(query, (_oldest_text(retention),)).fetchone() is not None
+
+
+def _oldest_text(retention: Retention) -> float:
+    return time.time() - min(retention.text_days, retention.history_days) * DAY
 
 
 def latest_message(db: Connection) -> int:
@@ -113,9 +140,7 @@ def expire(db: Connection, retention: Retention, most: int = -1) -> int:
 
     Returns how many rows that was. An index finds them, as every other writer waits meanwhile.
     """
-    now = time.time()
-    oldest = now - retention.history_days * DAY
-    oldest_text = now - min(retention.text_days, retention.history_days) * DAY
+    oldest, oldest_text = time.time() - retention.history_days * DAY, _oldest_text(retention)
 
     def drop(table: str, condition: str, before: float = oldest, column: str = "") -> int:
         action = f"UPDATE {table} SET {column} = NULL" if column else f"DELETE FROM {table}"

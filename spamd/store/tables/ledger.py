@@ -7,10 +7,7 @@ from msgspec import Struct
 
 from spamd.config.users import is_same_person
 from spamd.mail.excerpt import Excerpt
-from spamd.model.calibration import HoldoutScore
-from spamd.model.labels import Label, Source
-from spamd.model.overrides import SITE, period_of
-from spamd.model.updates import Basis, UserLabel
+from spamd.model.labels import SITE, Basis, Label, Source, UserLabel
 from spamd.store.database import Connection
 from spamd.store.records import LabelOutcome, PackedLabel, unpack
 from spamd.store.tables.facts import as_delivered
@@ -18,18 +15,12 @@ from spamd.store.tables.facts import as_delivered
 BY_PERSON = f"source IN {tuple(source.value for source in Source if source.by_person)}"
 _USER_FLOOR = 200  # of each class: a busy user's mail never pushes out a quiet user's last
 _LABEL = "message, user, label, source, time"
-_OPINIONS = (
-    "SELECT labels.message, user, label, source, labels.time, scores.time, score, tagged"
+_IN_FORCE = (
+    "SELECT labels.message, user, label, source, labels.time, score, tagged, EXISTS ("
+    "   SELECT 1 FROM former_labels AS former WHERE former.message = labels.message"
+    "   AND former.user = labels.user AND former.label != labels.label)"
     " FROM labels LEFT JOIN scores USING (message) WHERE NOT retired {} ORDER BY labels.id"
 )
-_BASES = {
-    Source.FILTER: Basis.HEARSAY,
-    Source.KEPT: Basis.FOUND,
-    Source.FOLDER: Basis.FOUND,
-    Source.COMMAND: Basis.TOLD,
-    Source.REPORT: Basis.ACTED,
-    Source.MOVE: Basis.ACTED,
-}
 
 
 class MessageLabels(Struct, gc=False):
@@ -37,7 +28,7 @@ class MessageLabels(Struct, gc=False):
 
     message: int
     labels: list[UserLabel]
-    delivered: HoldoutScore | None = None
+    arrival_score: float | None = None  # the site's
 
 
 class _Given(Struct, gc=False):
@@ -67,15 +58,15 @@ def keep_message(
     return int(message)
 
 
-def add_labels(db: Connection, new: PackedLabel, with_room: Container[Label] = ()) -> LabelOutcome:
-    """A retired label that is taught again comes back if its class has room."""
+def add_label(db: Connection, new: PackedLabel, with_room: Container[Label] = ()) -> LabelOutcome:
+    """A retired label that is given again comes back if its class has room."""
     if new.label is None:
         return _forget(db, new)
     earlier, outcome = _given(db, new), LabelOutcome.LEARNED
     for given in earlier:
         if given.label == new.label:
             outcome = LabelOutcome.KNOWN
-            firmer = _BASES[new.source] - _BASES[given.source]
+            firmer = new.source.basis - given.source.basis
             wider = len(new.user) < len(given.user)  # a login counts for each of its mailboxes
             if firmer > 0 or (wider and not firmer):
                 continue
@@ -153,13 +144,13 @@ def changes_after(db: Connection, change: int) -> tuple[int, list[MessageLabels]
     changes = dict(rows)
     if not changes:
         return change, []
-    cases = {message: MessageLabels(message, []) for message in changes.values()}
+    found = {message: MessageLabels(message, []) for message in changes.values()}
     changed = "AND message IN (SELECT message FROM changes WHERE id > ?)"
-    return max(changes), _gather(db.execute(_OPINIONS.format(changed), (change,)), cases)
+    return max(changes), _gather(db.execute(_IN_FORCE.format(changed), (change,)), found)
 
 
 def all_labelled(db: Connection) -> list[MessageLabels]:
-    return _gather(db.execute(_OPINIONS.format("")), {})
+    return _gather(db.execute(_IN_FORCE.format("")), {})
 
 
 def retire_oldest(db: Connection, label: Label, most: int) -> int:
@@ -178,19 +169,21 @@ def retire_oldest(db: Connection, label: Label, most: int) -> int:
 
 
 def _gather(
-    rows: Iterable[tuple[int, str, str, Source, float, float, float | None, bool]],
-    cases: dict[int, MessageLabels],
+    rows: Iterable[tuple[int, str, str, str, float, float | None, bool, bool]],
+    found: dict[int, MessageLabels],
 ) -> list[MessageLabels]:
-    for message, user, label, source, given, arrived, score, tagged in rows:
-        case = cases.setdefault(message, MessageLabels(message, []))
-        is_spam, basis, contrary = label == Label.SPAM, _BASES[source], False
+    for message, user, label, source, given, score, tagged, reverses in rows:
+        labelled = found.setdefault(message, MessageLabels(message, []))
+        is_spam, basis, contrary = label == Label.SPAM, Source(source).basis, False
         if score is not None:
-            case.delivered, contrary = HoldoutScore(arrived, score, tagged), tagged != is_spam
-            if basis < Basis.TOLD and not contrary:
+            labelled.arrival_score, contrary = score, tagged != is_spam
+            if not basis.by_person and not contrary:
                 basis = Basis.ECHO
-        corrects = basis is Basis.ACTED or (basis is Basis.TOLD and (contrary or user != SITE))
-        case.labels.append(UserLabel(user, is_spam, basis, period_of(given) if corrects else 0))
-    return list(cases.values())
+        corrects = basis is Basis.ACTED or (
+            basis is Basis.TOLD and (contrary or reverses or user != SITE)
+        )
+        labelled.labels.append(UserLabel(user, is_spam, basis, given * corrects))
+    return list(found.values())
 
 
 def _forget(db: Connection, new: PackedLabel) -> LabelOutcome:
@@ -206,7 +199,7 @@ def _forget(db: Connection, new: PackedLabel) -> LabelOutcome:
 
 
 def _given(db: Connection, new: PackedLabel, everyone: bool = False) -> list[_Given]:
-    """The labels that the teacher has given this message, under any of their names."""
+    """The labels that this person has given this message, under any of their names."""
     rows = db.execute(
         "SELECT labels.id, message, user, label, source, retired FROM labels"
         " JOIN messages ON messages.id = message WHERE identity = ?",

@@ -30,7 +30,7 @@ _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 class Monitor(Collector):
     def __init__(self, context: Context, counters: SharedCounters) -> None:
         self._context, self._counters = context, counters
-        self._reader = ModelReader(context.queries.files, daemon=True)
+        self._reader = ModelReader(context.settings, daemon=True)
         self._version = version("pyspamd")
 
     def faults(self) -> list[str]:
@@ -49,7 +49,7 @@ class Monitor(Collector):
         found = {
             "pass_through is on: mail is delivered unscored.": self._context.settings.pass_through,
             "Nothing is tagged until some spam and some good mail are learned.": (
-                model and not model.trained
+                model and not model.trained and not self._context.settings.starter
             ),
             "PostgreSQL cannot be used: mail is scored, but nothing is learned.": self._cut_off(),
         }
@@ -62,7 +62,7 @@ class Monitor(Collector):
         model = self._model()
         yield _gauge("model_up", "Whether the model can be read.", bool(model))
         if model:
-            learned = dict(zip(("ham", "spam"), model.learned, strict=True))
+            learned = dict(zip(("ham", "spam"), model.labelled, strict=True))
             yield _gauges("learned_messages", "Messages that the model rests on.", "label", learned)
             yield _gauge("tokens", "Tokens in the model.", int(model.figures["tokens"]))
         stored = self._of_database()

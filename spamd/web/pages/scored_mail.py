@@ -8,8 +8,7 @@ from sqlite_utils import Database
 
 from spamd.config.users import Directory
 from spamd.evaluation.replay import Floats
-from spamd.model.labels import Label
-from spamd.model.overrides import SITE
+from spamd.model.labels import SITE, Label
 from spamd.store.queries import review
 from spamd.store.records import SCORED, TAGGED
 

@@ -21,8 +21,8 @@ lint: $(VENV)/.installed-dev
 
 # pip is the last thing that venv writes, so a half-made environment is made again.
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
-		{ echo "pyspamd needs Python 3.11 or later. Name one: make PYTHON=python3.11"; exit 1; }
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15))' || \
+		{ echo "pyspamd needs Python 3.15 or later. Name one: make PYTHON=python3.15"; exit 1; }
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || \
 		{ echo "Python's venv module is missing. On Debian: apt install python3-venv"; exit 1; }
 	$(PYTHON) -m venv $(VENV)

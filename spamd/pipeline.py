@@ -123,7 +123,7 @@ class Pipeline:
                     found = parsed(message)
                 await self.sender_checks.ask_dns(envelope, message, found.excerpt)
                 ahead = found
-        except (Exception, DeadlinePassed):
+        except Exception, DeadlinePassed:
             log.exception("%a goes on without DNS", envelope.queue_id)
         return self.decide(envelope, message, ahead)
 

@@ -151,7 +151,7 @@ class NextHop:
                 if not line:
                     raise EOFError
                 lines.append(line.removeprefix(b"."))
-        except (OSError, EOFError):
+        except OSError, EOFError:
             self.unfinished += 1
             raise
         received.data = b"".join(lines)

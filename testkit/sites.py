@@ -76,5 +76,5 @@ def become_a_later_release(patch, *statements):
     for step in migrations.migrations._migrations:
         later(name=step.name)(step.fn)
     later(name="later")(lambda db: [db.execute(statement) for statement in statements])
-    patch.setattr(migrations, "migrations", later)
+    patch.setattr(database, "migrations", later)
     patch.setattr(database, "FORMAT_VERSION", database.FORMAT_VERSION + 1)

@@ -32,13 +32,13 @@ class Figures(NamedTuple):
     best_cost: float
 
     @classmethod
-    def of(cls, results: Results) -> "Figures":
+    def of(cls, results: Results) -> Figures:
         return cls(
             _roca(results), measures.cost(results, _COSTS), measures.best_cost(results, _COSTS)
         )
 
     @classmethod
-    def mean(cls, many: Sequence["Figures"]) -> "Figures":
+    def mean(cls, many: Sequence[Figures]) -> Figures:
         return cls(*(geometric_mean(max(x, 1e-9) for x in one) for one in zip(*many, strict=True)))
 
     def __str__(self) -> str:

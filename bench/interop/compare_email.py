@@ -111,7 +111,7 @@ def compare_folder(folder: str, show: bool) -> None:
         for check in CHECKS:
             try:
                 ours, theirs = compare(check, message, excerpt)
-            except (LookupError, ValueError, AssertionError, email.errors.MessageError):
+            except LookupError, ValueError, AssertionError, email.errors.MessageError:
                 continue
             compared[check] += 1
             if ours != theirs:

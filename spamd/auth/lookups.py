@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
 
 from spamd.auth.authorship import authorship_by
 from spamd.auth.dns_lists import Question, questions_about
@@ -24,8 +23,6 @@ log = logging.getLogger(__name__)
 
 _THREADS = 32  # of each pool
 _WARNING_SECONDS = 300
-
-_Answer = TypeVar("_Answer")
 
 
 class DnsLookups:
@@ -88,9 +85,9 @@ class DnsLookups:
     def _ask(self, question: Question, deadline: float) -> list[str]:
         return question.listings(self._resolver.ask(question.name, "A", deadline))
 
-    async def _by(
-        self, deadline: float, answer: "asyncio.Future[_Answer]", otherwise: _Answer, about: str
-    ) -> _Answer:
+    async def _by[Answer](
+        self, deadline: float, answer: asyncio.Future[Answer], otherwise: Answer, about: str
+    ) -> Answer:
         try:
             if answer.done():
                 return answer.result()
@@ -105,5 +102,5 @@ class DnsLookups:
             return otherwise
 
 
-def _start(pool: ThreadPoolExecutor, work: Callable[[], _Answer]) -> "asyncio.Future[_Answer]":
+def _start[Answer](pool: ThreadPoolExecutor, work: Callable[[], Answer]) -> asyncio.Future[Answer]:
     return asyncio.get_running_loop().run_in_executor(pool, work)

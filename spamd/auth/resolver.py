@@ -41,12 +41,12 @@ class Resolver:
             return records
         try:
             absolute = dns.name.from_text(name)
-        except (dns.exception.DNSException, ValueError):
+        except dns.exception.DNSException, ValueError:
             return []
         try:
             answer = self._stub.resolve(absolute, kind, lifetime=deadline - time.monotonic())
             records, seconds = list(answer), min(answer.expiration - time.time(), _LONGEST_SECONDS)
-        except (dns.resolver.NXDOMAIN, dns.resolver.NoAnswer):
+        except dns.resolver.NXDOMAIN, dns.resolver.NoAnswer:
             records, seconds = [], _ABSENT_SECONDS
         except (dns.exception.DNSException, OSError) as error:
             raise NoAnswerError(f"{name}: {error}") from error

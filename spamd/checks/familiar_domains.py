@@ -3,6 +3,8 @@
 import unicodedata
 from functools import lru_cache
 
+lazy from rapidfuzz import distance, process
+
 from spamd.mail.normalise import normalise
 
 _SAME_SHAPES = str.maketrans("01i5", "olls", "- ")
@@ -61,8 +63,6 @@ def _shape(domain: str) -> str:
 
 
 def _nearest(text: str, choices: list[str], slips: int) -> str:
-    from rapidfuzz import distance, process  # too slow an import for commands that never get here
-
     # The restricted form of Damerau-Levenshtein, which is many times faster to compute.
     found = process.extractOne(text, choices, scorer=distance.OSA.distance, score_cutoff=slips)
     return found[0] if found else ""

@@ -6,15 +6,13 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+lazy from click.shell_completion import CompletionItem
 
 from spamd.cli.terminal import warn
 from spamd.errors import describe
-
-if TYPE_CHECKING:
-    from click.shell_completion import CompletionItem
 
 # The summaries stand here so that --help imports no command.
 COMMANDS = {
@@ -78,10 +76,8 @@ class _LazyGroup(click.Group):
                 ctx.fail(f"No such command {args[0]!r}. Did you mean {close!r}?")
         return super().resolve_command(ctx, args)
 
-    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         """Click's own would import every command, for its summary."""
-        from click.shell_completion import CompletionItem
-
         names = [name for name in COMMANDS if name.startswith(incomplete)]
         options = click.Command.shell_complete(self, ctx, incomplete)
         return [CompletionItem(name, help=COMMANDS[name]) for name in names] + options

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import click
+lazy from tqdm import tqdm
 
 from spamd.cli.terminal import escape, say, warn
 from spamd.config import Settings
@@ -124,8 +125,6 @@ class Console:
     def _advance(self, task: str, done: int, total: int) -> None:
         if not sys.stderr.isatty():
             return
-        from tqdm import tqdm
-
         if self._bar is None or (self._bar.desc, self._bar.total) != (escape(task), total):
             self._clear()
             self._bar = tqdm(desc=escape(task), total=total, unit=" messages", leave=False)

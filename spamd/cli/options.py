@@ -5,16 +5,14 @@ import sys
 import time
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+lazy from click.shell_completion import CompletionItem
 
 from spamd.cli.terminal import escape, warn
 from spamd.config import Settings, load_settings
 from spamd.errors import StoreError, TryLaterError
-
-if TYPE_CHECKING:
-    from click.shell_completion import CompletionItem
+lazy from spamd.training.maintenance import catch_up
 
 user_option = click.option(
     "--user", default="", metavar="USER", help="The person whose mail this is."
@@ -40,10 +38,8 @@ class Moment(click.ParamType[float]):
             self.fail(f"{value!r}. Write 2027-01-31, '2027-01-31 14:30', or an age: 30m, 2h, 3d.")
 
 
-def complete_path(_: click.Context, __: object, start: str) -> list["CompletionItem"]:
+def complete_path(_: click.Context, __: object, start: str) -> list[CompletionItem]:
     """For a PATH, which may also be an ID or `-`, and so is no `click.Path`."""
-    from click.shell_completion import CompletionItem
-
     return [CompletionItem(start, type="file")]
 
 
@@ -63,8 +59,6 @@ def current_settings() -> Settings:
     """On a host with a shared ledger and no daemon, this also brings its copy up to date."""
     settings = load_settings(config_option_value())
     if settings.server:
-        from spamd.training.maintenance import catch_up  # the store is slow to import
-
         try:
             catch_up(settings)
         except (StoreError, TryLaterError) as error:

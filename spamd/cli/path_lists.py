@@ -1,14 +1,12 @@
 """Options that take several paths, which click does not have."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+lazy from click.shell_completion import CompletionItem
 
 from spamd.cli.options import complete_path
-
-if TYPE_CHECKING:
-    from click.shell_completion import CompletionItem
 
 
 def paths_option(flag: str, help: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -20,7 +18,7 @@ def paths_option(flag: str, help: str) -> Callable[[Callable[..., Any]], Callabl
 class PathLists(click.Command):
     """Lets each `multiple` option take several paths: `--spam a b` is `--spam a --spam b`."""
 
-    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         """Click asks this for any word that is not an option's first value."""
         if incomplete.startswith("-"):
             return super().shell_complete(ctx, incomplete)

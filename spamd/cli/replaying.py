@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+lazy from tqdm import tqdm
 
 from spamd.cli.options import config_option_value
 from spamd.cli.path_lists import paths_option
@@ -88,15 +89,13 @@ def _read_mailboxes(ham: Paths, spam: Paths) -> Iterator[tuple[Label, Found]]:
 def with_progress(stream: Stream) -> Iterable[Example]:
     if not sys.stderr.isatty():
         return stream.messages
-    from tqdm import tqdm
-
     return tqdm(stream.messages, "Replaying", stream.size, unit=" messages", leave=False)
 
 
 def say_table(rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        say("  ".join(map(str.ljust, row, widths)).rstrip())
+        say("  ".join(map(str.ljust, row, widths, strict=False)).rstrip())
 
 
 def say_notes(notes: list[str]) -> None:

@@ -26,11 +26,11 @@ def recall(config: str | None) -> list[SocketAddress]:
                 return []  # another user must not choose where our mail is sent
             files, grounds, addresses = marshal.load(note)
         return list(addresses) if grounds == _grounds(config, files) else []
-    except (OSError, EOFError, TypeError, ValueError):
+    except OSError, EOFError, TypeError, ValueError:
         return []
 
 
-def look_up(config: str | None) -> tuple["Settings", list[SocketAddress]]:
+def look_up(config: str | None) -> tuple[Settings, list[SocketAddress]]:
     """Read the settings, and make a new note. Raises ConfigError."""
     from contextlib import suppress
     from pathlib import Path

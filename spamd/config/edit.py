@@ -35,7 +35,7 @@ def write_costs(config: Path, changes: dict[str, float]) -> None:
                 os.fsync(file.fileno())
             load_settings(draft)
             sound = Document(draft).read(Settings) == wanted
-        except (ConfigError, yaml.YAMLError):
+        except ConfigError, yaml.YAMLError:
             sound = False
         if not sound:
             values = ", ".join(f"{key}: {value:.15g}" for key, value in changes.items())

@@ -47,7 +47,7 @@ def _can_listen(private: Listener) -> bool:
         if os.path.lexists(path) and not (path.is_socket() and os.access(path, os.W_OK)):
             return False
         return path.parent.is_dir() and os.access(path.parent, os.W_OK | os.X_OK)
-    except (OSError, ValueError):  # the path is too long for a socket, or out of reach
+    except OSError, ValueError:  # the path is too long for a socket, or out of reach
         return False
 
 

@@ -3,14 +3,14 @@
 import os
 from pathlib import Path
 
+lazy import platformdirs
+
 SYSTEM_USER = "pyspamd"
 SYSTEM_CONFIG = Path("/etc/pyspamd/pyspamd.yaml")
 SYSTEM_DATABASE = Path("/var/lib/pyspamd/pyspamd.db")
 
 
 def user_config() -> Path:
-    import platformdirs  # slow to import, and not needed when the files are named
-
     return platformdirs.user_config_path("pyspamd") / "pyspamd.yaml"
 
 
@@ -37,8 +37,6 @@ def default_database(config: Path | None) -> Path:
     # The daemon and root share the system's file, so it must mean one database to both.
     if config and is_system_config(config):
         return SYSTEM_DATABASE
-    import platformdirs
-
     return platformdirs.user_data_path("pyspamd") / "pyspamd.db"
 
 

@@ -68,7 +68,7 @@ async def _accept(
     loop = asyncio.get_running_loop()
     if sock.family == socket.AF_UNIX:
         # The socket's file is the supervisor's to remove; other workers still need it.
-        return await loop.create_unix_server(  # type: ignore[call-arg]
+        return await loop.create_unix_server(
             connection, sock=sock, backlog=BACKLOG, cleanup_socket=False
         )
     return await loop.create_server(connection, sock=sock, backlog=BACKLOG)

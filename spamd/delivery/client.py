@@ -45,7 +45,7 @@ class Client(asyncio.Protocol):
         self._waiter: asyncio.Future[None] | None = None
 
     @classmethod
-    async def connect(cls, server: MailServer) -> "Client":
+    async def connect(cls, server: MailServer) -> Client:
         """A connection that has been greeted and has said hello."""
         client, address = cls(), server.address
         try:

@@ -22,7 +22,7 @@ class MaildirHop:
     async def extensions(self) -> Collection[bytes]:
         return b"8BITMIME", b"SIZE", b"SMTPUTF8"  # not DSN: we send no notices
 
-    def begin(self) -> "MaildirTransaction":
+    def begin(self) -> MaildirTransaction:
         return MaildirTransaction(self._path)
 
     def close(self) -> None:

@@ -38,7 +38,7 @@ class ServerHop:
         with suppress(HopError):
             self.keep(await self.connect())
 
-    def begin(self) -> "ServerTransaction":
+    def begin(self) -> ServerTransaction:
         return ServerTransaction(self)
 
     async def connect(self) -> Client:

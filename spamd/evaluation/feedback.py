@@ -3,15 +3,12 @@
 import random
 from collections import defaultdict
 from enum import StrEnum
-from typing import Generic, TypeVar
 
 from spamd.model.labels import Label
 
 FIRST_LABELLED = 200
 DELAYS = (50, 500)
 WRONG_SHARE = 0.03
-
-Message = TypeVar("Message")
 
 
 class Feedback(StrEnum):
@@ -22,7 +19,7 @@ class Feedback(StrEnum):
     NOISY = "noisy"
 
 
-class Users(Generic[Message]):
+class Users[Message]:
     """Seeded, so that every run, and every filter in a comparison, meets the same users."""
 
     def __init__(self, feedback: Feedback) -> None:

@@ -34,11 +34,11 @@ class Results(Struct):
     def __len__(self) -> int:
         return len(self.is_spam)
 
-    def __getitem__(self, part: slice | Flags) -> "Results":
+    def __getitem__(self, part: slice | Flags) -> Results:
         return Results(*(column[part] for column in astuple(self)))
 
     @classmethod
-    def of(cls, rows: Sequence[tuple[bool, float, bool, bool, bool, float | None]]) -> "Results":
+    def of(cls, rows: Sequence[tuple[bool, float, bool, bool, bool, float | None]]) -> Results:
         is_spam, log_odds, tagged, refused, unscored, arrived = (
             np.array(rows, float).reshape(-1, 6).T
         )

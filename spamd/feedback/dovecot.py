@@ -29,10 +29,10 @@ _RETRY_SECONDS = 10.0
 _AT_ONCE = 1000
 
 _decode = msgpack.Decoder(tuple[bytes, Label, bytes]).decode
-_moves: dict[Path, "Moves"] = {}
+_moves: dict[Path, Moves] = {}
 
 
-def moves_for(settings: Settings) -> "Moves":
+def moves_for(settings: Settings) -> Moves:
     """This worker's, in its event loop. It starts with whatever an earlier daemon left."""
     if settings.database not in _moves:
         _moves[settings.database] = Moves(settings)
@@ -109,7 +109,7 @@ class Moves:
     async def _learn(self, paths: list[Path]) -> None:
         try:
             outcomes = await add_labels(self._settings, map(_lesson, paths))
-        except (PyspamdError, OSError):
+        except PyspamdError, OSError:
             raise
         except Exception as error:  # such as a file that a power cut emptied
             if len(paths) > 1:

@@ -13,6 +13,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
+lazy from email.utils import parsedate_to_datetime
 
 from msgspec import Struct
 
@@ -249,10 +250,8 @@ def _first_date(field: re.Pattern[bytes], message: bytes) -> float | None:
 
 
 def parse_date(text: bytes) -> float | None:
-    from email.utils import parsedate_to_datetime  # slow to import, and Maildirs never need it
-
     try:
         moment = parsedate_to_datetime(text[:100].decode("latin-1"))
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    except (ValueError, OverflowError, IndexError):
+    except ValueError, OverflowError, IndexError:
         return None

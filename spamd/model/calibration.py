@@ -35,7 +35,7 @@ class Scores(NamedTuple):
     resemblance: float  # to its spam more than to its good mail; it needs no good mail
 
     @classmethod
-    def of(cls, starter: float, site: SiteScore) -> "Scores":
+    def of(cls, starter: float, site: SiteScore) -> Scores:
         """Spam is judged against good mail, so for that the site must know some of both."""
         if site.score > 0:
             known = (0.75 * site.in_spam + 0.25 * site.in_ham - 0.5) / 0.25
@@ -57,7 +57,7 @@ class Calibration(NamedTuple):
     noise: float = _LEAST_NOISE  # the share of wrong labels on arriving mail
 
     def log_odds(self, scores: Scores) -> float:
-        total: float = sum(map(mul, self, scores))
+        total: float = sum(map(mul, self, scores, strict=False))
         return total + self.offset
 
 

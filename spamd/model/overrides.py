@@ -119,7 +119,7 @@ class OverrideKeys:
                 for one in (period, period - 1)
                 if any(self.table.row(owner_key(self._salt, user, one)))
             ]
-            if found and _mostly_reported(np.sum(found, axis=0)):
+            if found and _mostly_reported(np.sum(found, axis=0, dtype=np.int32)):
                 return True
         return False
 

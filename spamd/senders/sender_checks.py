@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -24,9 +23,7 @@ from spamd.model.reputation import Reputation
 from spamd.senders.sent import references_of
 from spamd.store.queries.correspondents import MOST_CORRESPONDENTS, Correspondents
 from spamd.types import Envelope
-
-if TYPE_CHECKING:
-    from spamd.auth.lookups import DnsLookups
+lazy from spamd.auth.lookups import DnsLookups
 
 _READERS = 20  # of one message, whose mail it is compared with
 _FAMILIAR_SECONDS = 30
@@ -86,11 +83,7 @@ class SenderChecks:
         return self._writes_to(names, address) and not Reputation(model).reported(names, address)
 
     @cached_property
-    def _dns(self) -> "DnsLookups":
-        from spamd.auth.lookups import (
-            DnsLookups,  # a fifth of a second, which most sites are spared
-        )
-
+    def _dns(self) -> DnsLookups:
         return DnsLookups(self._senders)
 
     def _recorded(self, excerpt: Excerpt, border: BorderHop) -> Facts:

@@ -26,6 +26,7 @@ from spamd.store.model_file import ModelFile
 from spamd.store.postgres import outbox
 from spamd.store.queries.status import server_trouble
 from spamd.store.tables import imap_state
+lazy from spamd.store.postgres.replica import Replica
 
 log = logging.getLogger(__name__)
 
@@ -68,8 +69,6 @@ def restore(files: DatabaseFiles, source: Path, confirm: Callable[[], None]) -> 
                 _make_ready(db, source)
             contents = _contents(db, source)
             if files.server:
-                from spamd.store.postgres.replica import Replica  # imports psycopg
-
                 replica = held.enter_context(closing(Replica(db, files)))
                 if replica.server_holds_mail() or _has_something_to_lose(files):
                     confirm()

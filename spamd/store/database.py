@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+lazy from sqlite_utils import Database
+
 from spamd.errors import DamagedError, StoreError, TryLaterError
 from spamd.store.files import DatabaseFiles, create_private
+lazy from spamd.store.migrations import migrations
 
 FORMAT_VERSION = 2
 KEPT_IN = "messages", "labels"  # a database with neither has nothing to lose
@@ -55,7 +58,7 @@ def open_to_write(files: DatabaseFiles | None) -> Connection:
     if files:
         with suppress(FileExistsError):
             os.close(files.create(files.database))
-    db = sqlite3.connect(files.database if files else ":memory:", _BUSY_SECONDS)
+    db = sqlite3.connect(files.database if files else ":memory:", timeout=_BUSY_SECONDS)
     db.isolation_level = None
     try:
         version = _format_version(db, files.database) if files else 0
@@ -88,7 +91,7 @@ def reading(files: DatabaseFiles, any_format: bool = False) -> Iterator[Connecti
         if not os.access(files.database, os.R_OK, effective_ids=True):
             raise PermissionError
         uri = f"{files.database.as_uri()}?mode=rw"
-        with closing(sqlite3.connect(uri, _BUSY_SECONDS, uri=True)) as db:
+        with closing(sqlite3.connect(uri, timeout=_BUSY_SECONDS, uri=True)) as db:
             db.execute("BEGIN")
             version = _format_version(db, files.database)
             if 0 < version < FORMAT_VERSION and not any_format:
@@ -177,11 +180,6 @@ def _format_version(db: Connection, path: Path) -> int:
 
 
 def migrate(db: Connection) -> None:
-    # sqlite-utils takes longer to import than most commands take to run.
-    from sqlite_utils import Database
-
-    from spamd.store.migrations import migrations
-
     with transaction(db):
         migrations.apply(Database(db, execute_plugins=False))
         db.execute(f"PRAGMA application_id = {APPLICATION_ID}")

@@ -3,11 +3,10 @@
 Those that are `array_like` are stored or sent by position: add fields at the end, with a default.
 """
 
-import threading
+from compression import zstd
 from enum import StrEnum
 from typing import Any, Self
 
-import zstandard
 from msgspec import DecodeError, Struct, msgpack
 from msgspec.structs import asdict
 
@@ -28,18 +27,8 @@ _BY_SUMMARY = {
 }
 VERDICTS = tuple(_BY_SUMMARY)  # as the history gives them
 
+_compressor = zstd.ZstdCompressor(level=1)  # making one takes longer than using it
 _decode_excerpt = msgpack.Decoder(Excerpt).decode
-
-
-class _Codecs(threading.local):
-    """Each thread needs its own, and making one takes longer than using it."""
-
-    def __init__(self) -> None:
-        self.compress = zstandard.ZstdCompressor(level=1).compress
-        self.decompress = zstandard.ZstdDecompressor().decompress
-
-
-_codecs = _Codecs()
 
 
 class LabelOutcome(StrEnum):
@@ -169,13 +158,13 @@ def from_header(excerpt: Excerpt) -> tuple[str, str]:
 
 
 def pack(excerpt: Excerpt) -> bytes:
-    return _codecs.compress(msgpack.encode(excerpt))
+    return _compressor.compress(msgpack.encode(excerpt), _compressor.FLUSH_FRAME)
 
 
 def unpack(packed: bytes) -> Excerpt:
     try:
-        excerpt = _decode_excerpt(_codecs.decompress(packed))
-    except (zstandard.ZstdError, DecodeError) as error:  # SQLite keeps no checksums
+        excerpt = _decode_excerpt(zstd.decompress(packed))
+    except (zstd.ZstdError, DecodeError) as error:  # SQLite keeps no checksums
         raise StoreError("a stored message is damaged: restore a backup") from error
     if excerpt.facts:
         upgrade_facts(excerpt.facts)

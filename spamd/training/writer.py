@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from spamd.config import Retention
 from spamd.errors import DamagedError, PyspamdError, StoreError, TryLaterError
@@ -33,9 +33,7 @@ from spamd.store.tables import (
     sign_ins,
 )
 from spamd.training.model_updater import ModelUpdater
-
-if TYPE_CHECKING:
-    from spamd.store.postgres.replica import Replica
+lazy from spamd.store.postgres.replica import Replica
 
 _SLICE_SECONDS = 0.1
 _INDEX_AT_ONCE = 1000
@@ -63,9 +61,7 @@ class Writer:
             self._db = open_to_write(files)
             held.callback(self._db.close)
             if files and files.server:
-                from spamd.store.postgres import replica  # imports psycopg
-
-                self._replica = replica.Replica(self._db, files)
+                self._replica = Replica(self._db, files)
                 held.callback(self._replica.close)
             elif files:
                 with transaction(self._db):
@@ -328,7 +324,7 @@ class Writer:
             yield
 
     @contextmanager
-    def _hearing_news(self, replica: "Replica") -> Iterator[None]:
+    def _hearing_news(self, replica: Replica) -> Iterator[None]:
         """Other hosts' commits stay in the copy even if the work in hand fails."""
         with self._plain_errors():
             try:

@@ -54,7 +54,7 @@ class Question(Struct):
     opening: str  # of its text
 
 
-def worth(log_odds: ArrayLike, costs: Costs, alike: ArrayLike = 1) -> Floats:
+def worth(log_odds: ArrayLike, costs: Costs, alike: int = 1) -> Floats:
     """The log of what a label would teach: the doubt, and in part the mail that it speaks for.
 
     Doubt is greatest in the unsure band, and falls as the odds of being wrong do outside it.

@@ -91,7 +91,7 @@ class Demo:
             self._await_greeting(process)
             say(f"   Taking mail on 127.0.0.1:{self.port}, and filing it in a Maildir")
             yield
-        except (PyspamdError, OSError):
+        except PyspamdError, OSError:
             for line in log.read_text(errors="replace").splitlines():
                 say(f"   log: {line}")
             raise

@@ -82,7 +82,7 @@ def _system_user() -> pwd.struct_passwd:
     arguments = [useradd, "--system", "--user-group", *home, "--shell", "/usr/sbin/nologin", name]
     try:
         subprocess.run(arguments, check=True)
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         raise PyspamdError(
             f"useradd could not add the user {name}. Add that user and group, then run init again"
         ) from None

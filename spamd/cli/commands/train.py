@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 import click
+lazy from tqdm import tqdm
 
 from spamd.cli.options import current_settings, user_option
 from spamd.cli.path_lists import PathLists, paths_option
@@ -118,8 +119,6 @@ def _progress(
     if not sys.stderr.isatty():
         yield labels, None
         return
-    from tqdm import tqdm
-
     with tqdm(desc="Reading", unit=" messages", leave=False) as bar:
 
         def counted() -> Iterator[LabelledMessage]:

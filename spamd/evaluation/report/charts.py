@@ -91,7 +91,7 @@ def _histogram(results: Results, marks: dict[str, Costs]) -> Chart:
     up = Axis("Messages", [0, *decades(1, most)], warp=np.log1p)
     plot = Plot(title, Axis("Log odds of spam", ticks), up)
     for kind, column in counts.items():
-        for (left, right), count in zip(pairwise(edges), column, strict=True):
+        for (left, right), count in zip(pairwise(edges), column.tolist(), strict=True):
             if count:
                 plot.bar(left, right, count, kind, f"{count:,} {kind}, {left:.1f} to {right:.1f}")
     for kind, costs in marks.items():

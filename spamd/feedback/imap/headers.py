@@ -64,5 +64,5 @@ def _time_of(received: str) -> float:
     try:
         parts = parsedate_tz(received.rpartition(";")[2][:100])
         return float(mktime_tz(parts)) if parts else 0
-    except (ValueError, OverflowError, IndexError):
+    except ValueError, OverflowError, IndexError:
         return 0

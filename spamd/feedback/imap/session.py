@@ -9,7 +9,7 @@ import ssl
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from imapclient import IMAPClient, SocketTimeout  # type: ignore[import-untyped]
 
@@ -23,7 +23,6 @@ _PAUSE_SECONDS = 1  # for a server that is restarting
 _IDLE_SECONDS = 240  # under the time for which most routers remember a quiet connection
 _POLL_SECONDS = 3
 
-_Answer = TypeVar("_Answer")
 Fetched = dict[bytes, Any]
 
 
@@ -151,7 +150,7 @@ class Session:
 
         return self._ask(wait)
 
-    def _ask(self, command: Callable[[Any], _Answer]) -> _Answer:
+    def _ask[Answer](self, command: Callable[[Any], Answer]) -> Answer:
         tries = 0
         while True:
             tries += 1

@@ -79,5 +79,5 @@ def unescape(text: str) -> str:
     entities = pieces[1::2]
     distinct = list(dict.fromkeys(entities))[:_MAX_DISTINCT_ENTITIES]
     meanings = {entity: html.unescape(entity) for entity in distinct}
-    pieces[1::2] = map(meanings.get, entities, entities)
+    pieces[1::2] = map(meanings.get, entities, entities, strict=False)
     return "".join(pieces)

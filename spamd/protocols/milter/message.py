@@ -23,7 +23,7 @@ class Peer(Struct):
     pickup: bool = False  # the sendmail command, and no connection at all
 
     @classmethod
-    def parse(cls, data: bytes) -> "Peer":
+    def parse(cls, data: bytes) -> Peer:
         name, _, rest = data.partition(b"\0")
         name = b"" if name.startswith(b"[") else name  # the address again: no name is confirmed
         if rest[:1] not in (b"4", b"6"):

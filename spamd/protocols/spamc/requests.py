@@ -132,7 +132,7 @@ class RequestReader:
                 raise Failure(os.EX_PROTOCOL, "The only compression is zlib")
             self._inflater = zlib.decompressobj()
 
-    def _inflate(self, request: Request, inflater: "zlib._Decompress", data: bytes) -> None:
+    def _inflate(self, request: Request, inflater: zlib._Decompress, data: bytes) -> None:
         try:
             while not inflater.eof and (piece := inflater.decompress(data, PIECE_SIZE)):
                 self._keep(request, piece)

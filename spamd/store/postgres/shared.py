@@ -45,7 +45,7 @@ class Commit(NamedTuple):
     format: int
     counters: dict[str, int]
 
-    def next(self, counters: dict[str, int]) -> "Commit":
+    def next(self, counters: dict[str, int]) -> Commit:
         format = max(self.format, database.FORMAT_VERSION)
         return Commit(self.number + 1, secrets.randbits(63), format, self.counters | counters)
 

@@ -7,20 +7,16 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from sqlite_utils import Database
 
 from spamd.store.database import migrate, reading
 from spamd.store.files import DatabaseFiles
 
-if TYPE_CHECKING:
-    from sqlite_utils import Database
-
 
 @contextmanager
-def opened(database: Path) -> Iterator["Database"]:
+def opened(database: Path) -> Iterator[Database]:
     """One consistent view. Where there is no database yet, it is of an empty one."""
-    from sqlite_utils import Database  # which takes longer than scoring a message
-
     with reading(DatabaseFiles(database)) as db:
         if db:
             yield Database(db, execute_plugins=False)

@@ -58,7 +58,7 @@ class Correspondents:
     def _open(self) -> Connection | None:
         if self._database and self._database.exists():
             self._db = sqlite3.connect(
-                f"{self._database.as_uri()}?mode=rw", _BUSY_SECONDS, uri=True
+                f"{self._database.as_uri()}?mode=rw", timeout=_BUSY_SECONDS, uri=True
             )
             self._opened = time.monotonic()
             if not self._db.execute("PRAGMA user_version").fetchone()[0]:  # it is being made

@@ -6,10 +6,11 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
+lazy from sqlite_utils import Database
 
 from spamd.mail.addresses import storable
 from spamd.model.labels import Label, Source
@@ -17,9 +18,6 @@ from spamd.model.updates import Scope
 from spamd.store.database import AMONG
 from spamd.store.records import Delivery, Kind, unpack
 from spamd.store.tables import search_index
-
-if TYPE_CHECKING:
-    from sqlite_utils import Database
 
 Condition = tuple[str, *tuple[Any, ...]]  # in SQL, and its values
 
@@ -100,7 +98,7 @@ def terms_of(text: str) -> list[str]:
     return [term for term in terms if term]
 
 
-def find_deliveries(db: "Database", query: Query) -> list[Entry]:
+def find_deliveries(db: Database, query: Query) -> list[Entry]:
     """The latest that match, oldest first. A single term is first tried as an ID."""
     if len(query.terms) == 1 and not query.id:
         as_id = replace(query, id=query.terms[0], terms=())
@@ -110,7 +108,7 @@ def find_deliveries(db: "Database", query: Query) -> list[Entry]:
     return _find(db, query)
 
 
-def find_labels(db: "Database", query: Query) -> list[LabelRecord]:
+def find_labels(db: Database, query: Query) -> list[LabelRecord]:
     """The latest that match the query's user and period, oldest first."""
     latest = f"{_LABELS.format(_PERIOD)} ORDER BY time DESC LIMIT :limit"
     found = []
@@ -123,11 +121,11 @@ def find_labels(db: "Database", query: Query) -> list[LabelRecord]:
     return found
 
 
-def count_labels(db: "Database", query: Query) -> int:
+def count_labels(db: Database, query: Query) -> int:
     return db.table("labels").count_where(_PERIOD, asdict(query))
 
 
-def _find(db: "Database", query: Query) -> list[Entry]:
+def _find(db: Database, query: Query) -> list[Entry]:
     search_index.add_functions(db.conn)
     if query.readable:
         db.conn.create_function("readable", 1, cache(query.readable))
@@ -172,7 +170,7 @@ def _on_columns(query: Query) -> Iterator[Condition]:
         yield "queue_id = ? COLLATE NOCASE", storable(query.id)
 
 
-def _on_text(db: "Database", query: Query) -> Iterator[Condition]:
+def _on_text(db: Database, query: Query) -> Iterator[Condition]:
     """The index only narrows the search: it knows neither the order of trigrams nor the column."""
     wanted = [
         (search_index.plain(storable(text)), columns)

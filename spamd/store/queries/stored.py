@@ -3,9 +3,9 @@
 import json
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
+lazy from sqlite_utils import Database
 
 from spamd.config import Settings
 from spamd.config.users import Directory
@@ -21,15 +21,12 @@ from spamd.store.tables import history, ledger
 from spamd.store.tables.facts import delivered_facts
 from spamd.types import Envelope, ParsedMessage
 
-if TYPE_CHECKING:
-    from sqlite_utils import Database
-
 
 class Queries:
     def __init__(self, settings: Settings, users: Directory | None = None) -> None:
         self.files, self._users = DatabaseFiles.of(settings), users or Directory(settings)
 
-    def opened(self) -> AbstractContextManager["Database"]:
+    def opened(self) -> AbstractContextManager[Database]:
         return opened(self.files.database)
 
     def recall(self, id: str) -> ParsedMessage | None:

@@ -12,7 +12,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from enum import IntEnum
 from pathlib import Path
-from typing import TypeVar
 
 from msgspec import DecodeError, Struct, msgpack
 
@@ -34,8 +33,6 @@ CREATE TABLE IF NOT EXISTS {} (
     PRIMARY KEY (user, mailbox, key)
 ) WITHOUT ROWID
 """
-
-_State = TypeVar("_State")
 
 
 class Role(IntEnum):
@@ -146,7 +143,7 @@ class ImapState:
         query = f"SELECT key, state FROM {table} WHERE user = ? AND mailbox = ?"
         return dict(self._db.execute(query, self._whose)) if self._db else {}
 
-    def _read(self, table: str, kind: type[_State]) -> dict[bytes, _State]:
+    def _read[State](self, table: str, kind: type[State]) -> dict[bytes, State]:
         self._stored[table] = self._rows(table)
         decode = msgpack.Decoder(kind).decode
         try:
@@ -214,7 +211,7 @@ def _opened(files: DatabaseFiles, *, create: bool) -> Iterator[Connection | None
     if not path.exists():
         yield None
         return
-    with closing(sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None)) as db:
+    with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)) as db:
         # With the rollback journal, which is deleted at each commit, erased rows linger nowhere.
         db.execute("PRAGMA secure_delete = ON")
         [(application, version, tables)] = db.execute(

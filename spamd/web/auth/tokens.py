@@ -57,7 +57,7 @@ class TokenSigner:
             if not (sign_in := self.find(claim.user)):
                 return None
             _signer(sign_in.secret, use).loads(token)
-        except (BadData, ValueError, RecursionError):
+        except BadData, ValueError, RecursionError:
             return None
         ended = use == "session" and claim.issued < sign_in.signed_out
         return None if ended or claim.expires < time.time() else claim

@@ -141,7 +141,7 @@ def _query_asked() -> Query:
             query.until = (datetime.fromisoformat(day) + timedelta(days=1)).timestamp()
         if before := asked.get("before"):
             query.until, query.until_row = float(before), asked.get("row", 0, int) % 2**63
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         abort(400, "Choose a verdict from the list, and write dates as 2027-01-31.")
     return query
 

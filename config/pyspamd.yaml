@@ -193,3 +193,6 @@ web:
 
 # Pass all mail on unscored. This turns filtering off without stopping mail.
 #pass_through: false
+
+# Judge mail with the starter model too. Without it, nothing is tagged until you have trained.
+#starter: true

@@ -55,6 +55,7 @@ class Host:
 
     def rows(self, query):
         with closing(sqlite3.connect(self.files.database)) as db, db:
+            db.execute("PRAGMA secure_delete = ON")
             return db.execute(query).fetchall()
 
     def ledger(self):

@@ -3,9 +3,11 @@ import shutil
 
 import pytest
 
-from testkit import letters
+from testkit import corpora, letters
 from testkit.daemon import Daemon
 from testkit.next_hop import NextHop
+
+collect_ignore = [] if corpora.FOLDER else ["model/test_real_mail.py"]
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -7,10 +7,11 @@ from statistics import fmean, geometric_mean
 from typing import Any, NamedTuple
 
 from bench import peers
-from bench.accuracy import padding, trials
+from bench.accuracy import trials
 from spamd.evaluation import measures
 from spamd.evaluation.feedback import Feedback
 from spamd.evaluation.replay import Results
+from testkit import padding
 from testkit.ablation import FOR_FEEDBACK, FOR_PADDING
 
 OURS = "pyspamd"

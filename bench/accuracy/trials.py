@@ -8,7 +8,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from bench import peers
-from bench.accuracy import padding
 from spamd.config import Retention, Settings
 from spamd.decision import Decision
 from spamd.evaluation.feedback import Feedback, Users
@@ -18,7 +17,7 @@ from spamd.evaluation.streams import Example, from_files, from_index
 from spamd.model.labels import Label
 from spamd.pipeline import Pipeline
 from spamd.types import Envelope, LabelledMessage
-from testkit import ablation
+from testkit import ablation, padding
 
 Entries = list[tuple[Label, Path]]
 
@@ -104,7 +103,8 @@ def padded(stream: Path, without: str = "") -> tuple[int, int, int]:
         elif decision.tagged and len(good_words) >= padding.WORDS:
             start = chance.randint(0, len(good_words) - padding.WORDS)
             words = " ".join(good_words[start : start + padding.WORDS])
-            spam = Path(message.source).read_bytes()
+            if not padding.can_pad(spam := Path(message.source).read_bytes()):
+                return
             visible, hidden = (
                 pipeline.check(padding.pad(spam, words, hide)).tagged for hide in (False, True)
             )

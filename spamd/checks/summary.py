@@ -17,6 +17,7 @@ from spamd.mail.lists import without_footer
 from spamd.mail.relays import is_border
 
 _OPENING_CHARACTERS, _ENDS_CHARACTERS = 1000, 500
+_PREFIX_CHARACTERS = 12  # "Re:", "Fwd:" and their like in any language
 _WEB = frozenset({"http", "https", "HTTP", "HTTPS", "Http", "Https"})
 # Having an address there costs nothing, so it says nothing for the sender.
 _ANYONES = frozenset({HostKind.FREE_MAIL, HostKind.FREE_HOSTING, HostKind.CHEAP_SUFFIX})
@@ -92,7 +93,7 @@ def summarise(excerpt: Excerpt, targets: list[Target]) -> Summary:
         signed=signed,
         named=named,
         discussion=bool(list_domain),
-        threaded="in-reply-to" in headers or "references" in headers,
+        threaded=_follows_a_message(headers, bool(list_domain)),
         client=client,
         links=links,
         own_links=own_links,
@@ -105,6 +106,12 @@ def summarise(excerpt: Excerpt, targets: list[Target]) -> Summary:
         words=words,
         topics=TOPICS.found_in(opening, words),
     )
+
+
+def _follows_a_message(headers: dict[str, str], discussion: bool) -> bool:
+    """Some bulk mailers write References on everything, so the subject has to agree."""
+    named = "in-reply-to" in headers or "references" in headers
+    return named and (discussion or ":" in headers.get("subject", "")[:_PREFIX_CHARACTERS])
 
 
 def _client(excerpt: Excerpt, list_domain: str) -> Relay | None:

@@ -13,7 +13,7 @@ from spamd.doctor.exim import check_exim, exim_program
 from spamd.doctor.findings import Finding, Findings, problem, warning
 from spamd.doctor.postfix import check_postfix
 from spamd.doctor.programs import find
-from spamd.doctor.senders import check_senders
+from spamd.doctor.senders import check_passed_over, check_senders
 from spamd.errors import ConfigError, PyspamdError
 from spamd.pipeline import Pipeline
 
@@ -68,6 +68,7 @@ def _own_topics(settings: Settings, config: Path | None, recipient: str) -> Topi
     else:
         running = status.daemon_running
         yield "Database", installation.check_database(settings, status)
+        yield "Allow lists", check_passed_over(settings)
         yield "Training", installation.check_training(settings, status)
     yield "Senders", check_senders(settings)
     yield "Next hops", daemon.check_next_hops(settings)

@@ -155,6 +155,8 @@ def check_training(settings: Settings, status: Status) -> Findings:
     more = f"pyspamd train --{scarce} PATH..."
     if status.tagging:
         yield problem(f"Nothing is tagged yet. {status.tagging}", both)
+    elif settings.starter:
+        yield ok(f"{learned}, on top of the starter model. {status.advice}".rstrip())
     elif most > _LOPSIDED * fewest:
         yield warning(f"{learned}, so it knows little of {scarce}.", more)
     elif fewest < _FEW_MESSAGES:
@@ -165,5 +167,5 @@ def check_training(settings: Settings, status: Status) -> Findings:
     if status.refusing and any(listener.reject for listener in settings.listeners):
         yield warning(
             f"reject is set, but spam is only tagged for now. {status.refusing}",
-            "Go on teaching it good mail as it arrives.",
+            "Train it on good mail with `pyspamd train --ham`.",
         )

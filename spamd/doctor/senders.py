@@ -3,12 +3,14 @@
 from spamd.config import Settings
 from spamd.config.senders import OwnLists, Senders, parse_entry
 from spamd.doctor.findings import Findings, ok, warning
+from spamd.store.queries.stored import Queries
 
 PROPOSAL = (
     "If your mail server checks SPF, DKIM or DMARC, put the first word of its "
     "Authentication-Results headers in senders.trusted_authserv_ids. Otherwise set "
     "senders.verify: true, and the daemon checks them with DNS queries."
 )
+_RECENT_DAYS = 7
 # Spamhaus, URIBL and SURBL turn away queries that come through these.
 _OPEN_RESOLVERS = ("8.8.8.8", "8.8.4.4", "1.1.1.1", "1.0.0.1", "9.9.9.9")
 
@@ -39,6 +41,18 @@ def check_senders(settings: Settings) -> Findings:
                     f"Most DNS lists refuse queries that come through {server}.",
                     "Name a recursive resolver of your own in senders.nameservers.",
                 )
+
+
+def check_passed_over(settings: Settings) -> Findings:
+    """Where senders are authenticated, one who fails that is not let in by name."""
+    entries = (
+        Queries(settings).unproven_allows(_RECENT_DAYS) if settings.senders.authenticates else []
+    )
+    for entry in entries:
+        yield warning(
+            f"Mail matched `{entry}`, but nothing proved its sender, so the entry did not count.",
+            "Ask the sender to sign with DKIM, or allow their server's address instead.",
+        )
 
 
 def _allows_by_name(senders: Senders) -> bool:

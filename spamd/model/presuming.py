@@ -6,6 +6,7 @@ it is never stored as one, gives way to any, and leaves the model when its text 
 """
 
 from collections.abc import Container
+from statistics import median
 
 from spamd.model.calibration import UNLABELLED, HoldoutScore
 from spamd.model.model import Model
@@ -21,15 +22,17 @@ def presumed_classes(
     """Whether each of the chosen messages is spam. `arrived` has the oldest first."""
     most = _FOR_EACH_LABEL * sum(one.label != UNLABELLED for one in arrived.values())
     room = [min(most, _ENOUGH - count) for count in model.labelled]
-    calibration, chosen = model.calibration, {}
+    log_odds = {
+        one: model.calibration.log_odds(arrived[one].scores) for one in arrived if one in usable
+    }
+    # Where the starter is never sure, as in a language that it lacks, the better half has to do.
+    middle = median([value for one, value in log_odds.items() if not arrived[one].tagged] or [0])
+    chosen = {}
     # Those that are held stay, since changing them would be work for nothing.
-    for message in sorted(arrived, key=lambda message: (message not in held, -message)):
-        scores, tagged, _ = arrived[message]
-        if (
-            room[tagged] > 0
-            and message in usable
-            and (message in held or is_clear(tagged, calibration.log_odds(scores)))
-        ):
-            chosen[message] = bool(tagged)
+    for message in sorted(log_odds, key=lambda message: (message not in held, -message)):
+        tagged, value = bool(arrived[message].tagged), log_odds[message]
+        safe = message in held or is_clear(tagged, value) or (not tagged and value < middle)
+        if safe and room[tagged] > 0:
+            chosen[message] = tagged
             room[tagged] -= 1
     return chosen

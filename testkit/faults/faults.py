@@ -109,7 +109,7 @@ def break_the_next_hop_mid_reply(site, seconds):
 
 
 def lock_the_database(site, seconds):
-    with closing(sqlite3.connect(site.database, 60, isolation_level=None)) as db:
+    with closing(sqlite3.connect(site.database, timeout=60, isolation_level=None)) as db:
         db.execute("BEGIN EXCLUSIVE")
         # Mail must get through while the lock is held.
         site.send(_AT_LEAST)
@@ -120,7 +120,7 @@ def lock_the_database(site, seconds):
 def fill_the_disk(site, seconds):
     """Until the daemon has said so."""
     filler, seen = site.disk / "filler", len(site.daemon.log)
-    with closing(sqlite3.connect(site.database, 60)) as db:
+    with closing(sqlite3.connect(site.database, timeout=60)) as db:
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # or the log has room for a long time
     with filler.open("wb", buffering=0) as file, suppress(OSError):
         while True:

@@ -1,12 +1,20 @@
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 
-from bench.accuracy import padding, tables, trials
+from spamd.cli.commands.demo import SAMPLES
+from spamd.config import Settings
 from spamd.evaluation.feedback import Feedback
+from spamd.evaluation.replay import empty_pipeline, replay
+from spamd.evaluation.streams import Example
+from spamd.mail.mailboxes import read_path
 from spamd.mail.read import read_excerpt
-from testkit import ablation, letters
+from spamd.model.labels import Label
+from spamd.types import parsed
+from testkit import ablation, letters, padding
 from testkit.streams import write_stream
 
 
@@ -17,31 +25,33 @@ def test_every_section_has_a_row_for_each_corpus(tmp_path):
     command = [sys.executable, "-m", "bench.accuracy.replays", tmp_path, *words]
     out = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     sections = out.split("## ")[1:]
-    assert len(sections) == len(tables.SECTIONS)
+    assert len(sections) == 10
     assert all("| first |" in section and "| second |" in section for section in sections)
 
 
-@pytest.mark.parametrize("part", ablation.SCORER_PARTS)
-def test_each_switch_still_names_a_part_of_the_model(tmp_path, part):
-    write_stream(tmp_path / "mail", "hs" * 3)
-    with ablation.without(part):
-        assert trials.ours(tmp_path / "mail", Feedback.FULL).unscored.sum() == 2
+def scores(part, feedback):
+    """On mail that gives every part something to do: prose, padding, repeats and wrong labels."""
+    mail = [(one.message, label) for label in Label for one in read_path(f"{SAMPLES}/{label}.mbox")]
+    mail += [(getattr(letters, label)(n), label) for n in range(25) for label in Label]
+    mail += [(letters.spam(n) + letters.ham(n), Label.SPAM) for n in range(30, 33)]
+    mail += [(letters.spam(n), Label.HAM) for n in (40, 41, 42, 40)] + [
+        (letters.ham(50), Label.SPAM)
+    ] * 2
+    head = b"Received: from a.example ([192.0.2.1]) by b\nContent-Type: text/html\n\n"
+    mail += [
+        (head + b"<a href=http://c.example/page>Click %d</a>" % n, Label.SPAM) for n in range(3)
+    ]
+    examples = [Example("", label, parsed(message)) for message, label in mail]
+    with ablation.without(part), empty_pipeline(Settings(database=Path("unused"))) as pipeline:
+        return replay(pipeline, examples, feedback).log_odds
 
 
-def test_a_family_that_is_taken_out_changes_the_scores_and_then_comes_back(tmp_path):
-    write_stream(tmp_path / "mail", "hs" * 5)
-    before, without, after = (
-        trials.ours(tmp_path / "mail", Feedback.FULL, part).log_odds for part in ("", "pairs", "")
-    )
-    assert without != pytest.approx(before, abs=0.01)
-    assert after == pytest.approx(before, abs=0.01)
-
-
-def test_a_failing_filter_stops_the_bench(tmp_path, monkeypatch):
-    write_stream(tmp_path / "mail", "hs")
-    monkeypatch.setattr("spamd.pipeline.ScoredMessage", None)
-    with pytest.raises(RuntimeError, match=r"failed on .*0\.eml"):
-        trials.ours(tmp_path / "mail", Feedback.FULL)
+@pytest.mark.parametrize("part", ablation.PARTS)
+def test_each_switch_changes_the_scores_and_is_then_put_back(part):
+    feedback = Feedback.MISTAKES if part == "presuming" else Feedback.FULL
+    before, without, after = (scores(out, feedback) for out in ("", part, ""))
+    assert np.abs(without - before).max() > 0.01
+    assert after == pytest.approx(before, abs=0.001)
 
 
 @pytest.mark.parametrize("hide", [False, True])

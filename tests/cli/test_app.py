@@ -86,10 +86,11 @@ def test_help_loads_nothing_heavy():
 
 def test_status_before_and_after_training(pyspamd):
     before = pyspamd("status").out
-    assert "not created yet" in before and "Tagging        not yet" in before
+    assert "not created yet" in before and "so the starter model decides" in before
     pyspamd("train", "--spam", "spam.mbox", "--ham", "ham.mbox", "good.eml")
     after = pyspamd("status").out
     assert "17 ham, 16 spam" in after and "Tagging        ready" in after
+    assert "is 0% trusted on other mail. Report its mistakes, or train it on more" in after
     facts = json.loads(pyspamd("status", "--json").out)
     assert facts["config"] == str(Path("site.yaml").absolute())
     assert facts["database"] == str(Path("site/mail.db").absolute())

@@ -34,7 +34,9 @@ def test_json_lines(trained):
 
 
 @pytest.mark.parametrize("command", ["check", "explain"])
-def test_untrained_it_tags_nothing_says_why_and_creates_nothing(pyspamd, command):
+def test_with_no_starter_and_no_labels_it_tags_nothing_and_says_why(pyspamd, command):
+    assert "spam" in pyspamd(command, "spam.eml").out.split()[:2]
+    Path("site.yaml").write_text("database: site/mail.db\nstarter: false")
     result = pyspamd(command, "spam.eml")
     assert result.status == 0
     assert "ham" in result.out and "unscored: untrained" in result.out

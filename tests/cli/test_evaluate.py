@@ -59,6 +59,7 @@ def test_the_configured_costs_set_the_verdicts_even_with_filtering_off(pyspamd):
 
 def test_late_labels_leave_the_filter_untrained_for_longer(pyspamd):
     index = write_stream("mail", "hs" * 120)
+    Path("site.yaml").write_text("starter: false")
     unscored = {mode: figures(pyspamd, index, "--feedback", mode)["unscored"] for mode in Feedback}
     assert unscored["full"] == unscored["errors"] < 50 < unscored["delayed"]
 

@@ -67,7 +67,7 @@ def test_a_changed_configuration_is_noticed(daemon, tmp_path):
     config = tmp_path / "p.yaml"
     config.write_text(f"database: {daemon.folder}/mail.db\n")
     assert result(run(config, spam()).stdout)["verdict"] == "spam"
-    config.write_text("database: other.db\n")
+    config.write_text("database: other.db\nstarter: false\n")
     assert result(run(config, spam()).stdout)["reason"] == "untrained"
 
 

@@ -92,7 +92,6 @@ def test_skipped_files_are_counted_with_their_causes(pyspamd):
         "  1 skipped, not mail: box/a\\x1b[2J.pdf",
         "  1 skipped, empty: box/empty",
     ]
-    assert "nothing is tagged yet" in result.err
 
 
 def test_input_with_no_mail_in_it_fails_but_an_empty_folder_does_not(pyspamd):

@@ -25,7 +25,7 @@ def refuses_connections(port):
 
 
 def test_killed_children_are_replaced_and_a_waiting_connection_is_served(tmp_path, hop):
-    with Daemon(tmp_path, hop.url) as daemon:
+    with Daemon(tmp_path, hop.url, starter=False) as daemon:
         [worker], [writer] = daemon.pids("worker"), daemon.pids("writer")
         os.kill(worker, signal.SIGSTOP)
         with socket.create_connection(("127.0.0.1", daemon.port), 30) as waiting:
@@ -87,7 +87,7 @@ def test_reload_applies_good_settings_and_keeps_the_old_for_bad(trained, hop):
         assert verdict(daemon, hop, spam()) == "spam"
         eventually(lambda: refuses_connections(old_port) and len(daemon.pids("worker")) == 2)
 
-        daemon.reload(database="other.db")
+        daemon.reload(database="other.db", starter=False)
         assert verdict(daemon, hop, spam()) == "unscored"
         assert (daemon.folder / "other.db").exists()
 

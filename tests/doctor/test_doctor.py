@@ -9,7 +9,10 @@ import subprocess
 import pytest
 
 from spamd.cli.app import run
+from spamd.config import load_settings
 from spamd.doctor import checkup
+from spamd.pipeline import Pipeline
+from spamd.types import Envelope
 from testkit.daemon import Daemon
 from testkit.letters import ham, result, spam
 from testkit.next_hop import NextHop
@@ -108,6 +111,8 @@ def test_settings_that_do_harm_or_nothing(idle, doctor):
 
 def test_training(site, doctor):
     daemon = Daemon(site, None, {"protocol": "spamc"})
+    assert "0 spam, on top of the starter model" in doctor(daemon)[1]
+    daemon.configure(starter=False)
     out = doctor(daemon)[1]
     assert "mail.db does not exist" in out and "Nothing is tagged yet" in out
     assert not list(site.glob("mail.db*"))
@@ -157,4 +162,15 @@ def test_a_mail_server_that_cannot_be_asked_is_a_warning(idle, doctor):
     assert re.search(
         r"Postfix\n  warning +This could not be checked: postconf",
         doctor(idle, "--postfix", idle.folder)[1],
+    )
+
+
+def test_an_allow_entry_that_was_passed_over_is_named(site, doctor):
+    senders = {"allow": ["@example.net"], "trusted_authserv_ids": ["mx.example.org"]}
+    daemon = Daemon(site, None, {"protocol": "spamc"}, senders=senders)
+    assert "did not count" not in doctor(daemon)[1]
+    with Pipeline(load_settings(daemon.config)) as pipeline:
+        pipeline.record(pipeline.decide(Envelope(), ham()), "delivered")
+    assert "matched `senders.allow: @example.net`, but nothing proved" in " ".join(
+        doctor(daemon)[1].split()
     )

@@ -77,6 +77,7 @@ def test_a_dry_run_moves_nothing(trained, alice):
 
 def test_an_untrained_filter_moves_nothing_and_says_why(site, alice):
     alice.put("INBOX", spam(0))
+    site.config.write_text(site.config.read_text() + "\nstarter: false\n")
     result = site.run("imap-filter", alice.url)
     assert (result.status, "left unscored (untrained)" in result.err) == (0, True)
     assert alice.holds("INBOX") == [spam(0)]

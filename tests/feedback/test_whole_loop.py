@@ -52,7 +52,7 @@ def test_a_move_puts_the_next_such_message_right_for_that_user_alone(site, newco
         lmtp = f"virtual_transport = lmtp:inet:127.0.0.1:{dovecot.port}\n"
         postfix = Postfix("before-queue", dovecot, lmtp)
         imap = {"accounts": [{"url": dovecot.url(MASTER), "users": [ALICE, BOB]}]}
-        daemon = Daemon(site.folder, postfix.return_url, postfix.listener, imap=imap)
+        daemon = Daemon(site.folder, postfix.return_url, postfix.listener, imap=imap, starter=False)
         site.config = daemon.config
 
         def lands(person, message):

@@ -53,7 +53,7 @@ def test_a_unix_socket_gets_its_owner_and_mode_and_keeps_them_if_a_reload_is_bad
         assert (path.owner(), path.group()) == ("nobody", "nogroup")
         assert stat.S_IMODE(path.stat().st_mode) == 0o640
         with Mta(path) as mta:
-            assert result(inserted(mta.send(ham())))["reason"] == "untrained"
+            assert result(inserted(mta.send(ham())))["verdict"] == "ham"
 
 
 def test_only_what_an_lmtp_hop_takes_is_offered_and_sent(lmtp):
@@ -65,7 +65,7 @@ def test_only_what_an_lmtp_hop_takes_is_offered_and_sent(lmtp):
         assert talk.send(ham(), sender, [ONE + b" NOTIFY=NEVER", TWO]).startswith(b"250")
     assert hop.messages[1].mail == b"MAIL " + SENDER + b" BODY=8BITMIME"
     assert hop.messages[1].rcpts == [b"RCPT " + ONE, b"RCPT " + TWO]
-    assert result(hop.messages[1].data)["reason"] == "untrained"
+    assert result(hop.messages[1].data)["verdict"] == "ham"
 
 
 @pytest.mark.parametrize("failure", [b"452 4.2.2 Full", b"552 5.2.2 Full"])

@@ -84,7 +84,7 @@ def test_status_says_which_listener_is_on_trial(trial, capsys):
 
 def test_an_empty_report_says_why(tmp_path, capsys):
     assert "No listener has shadow: true" in shadow(Daemon(tmp_path, "maildir:box"), capsys)
-    daemon = Daemon(tmp_path, None, SHADOW)
+    daemon = Daemon(tmp_path, None, SHADOW, starter=False)
     assert "No mail came through" in shadow(daemon, capsys)
     with daemon, Mta(daemon.port) as mta:
         mta.send(ham())

@@ -16,7 +16,9 @@ TRUSTING = {"trusted_authserv_ids": ["MX.example.org"]}
 
 
 def _settings(folder, **keys):
-    (folder / "pyspamd.yaml").write_text(yaml.safe_dump({"database": "mail.db"} | keys))
+    (folder / "pyspamd.yaml").write_text(
+        yaml.safe_dump({"database": "mail.db", "starter": False} | keys)
+    )
     return load_settings(folder / "pyspamd.yaml")
 
 
@@ -37,11 +39,11 @@ def site(school, tmp_path):
     """Makes a trained filter that trusts mx.example.org. Keywords are keys under `senders`."""
     for path in school.glob("mail.db*"):
         shutil.copy(path, tmp_path)
-    with ExitStack() as doors:
+    with ExitStack() as opened:
 
         def pipeline(other=None, **senders):
             settings = _settings(tmp_path, senders=TRUSTING | senders, **(other or {}))
-            return doors.enter_context(Pipeline(settings))
+            return opened.enter_context(Pipeline(settings))
 
         yield pipeline
 

@@ -30,7 +30,9 @@ class Site:
         self.ports = {name: free_port() for name in ("milter", "spamc", "submission")}
         senders = {"verify": True, "nameservers": [dns.address], "dns_seconds": 2}
         senders |= {"allow": [HOME], "deny": ["denied.example"], "client_lists": ["bl.example"]}
-        self.daemon = daemon = Daemon(folder, next_hop.url, {"reject": True}, senders=senders)
+        self.daemon = daemon = Daemon(
+            folder, next_hop.url, {"reject": True}, senders=senders, starter=False
+        )
         others = [
             {"protocol": "milter"},
             {"protocol": "spamc"},

@@ -103,7 +103,7 @@ def test_the_ledger_is_bounded_and_keeps_a_quiet_users_mail(site):
 
 def test_once_damage_has_shown_nothing_is_written_until_it_is_put_right(site):
     site.pipeline.trainer.add_labels(founding(2))
-    [(root,)] = site.rows("SELECT rootpage FROM sqlite_master WHERE name = 'deliveries'")
+    [(root,)] = site.rows("SELECT rootpage FROM sqlite_master WHERE name = 'former_labels'")
     site.finish()
     sound = site.files.database.read_bytes()
     damaged = sound[: (root - 1) * 4096] + b"\xff" * 4096 + sound[root * 4096 :]
@@ -183,7 +183,12 @@ def test_history_expires_in_slices(site):
         assert writer.expire(4) and site.rows("SELECT count(*) FROM deliveries") == [(6,)]
         while writer.expire(4):
             pass
-        assert site.rows("SELECT * FROM messages") == []
+        assert (
+            site.rows(
+                "SELECT id FROM deliveries UNION SELECT id FROM messages WHERE excerpt NOT NULL"
+            )
+            == []
+        )
 
 
 def test_past_its_size_the_model_lets_go_of_messages_and_the_rows_follow(site, monkeypatch):

@@ -18,8 +18,8 @@ def test_ten_of_each_are_enough():
 
 
 @pytest.mark.parametrize("label", [None, *Label])
-def test_untrained_or_with_one_class_it_tags_nothing_and_says_why(label):
-    site = in_memory(lesson for lesson in founding() if lesson.label is label)
+def test_without_the_starter_one_class_is_not_enough(label):
+    site = in_memory([one for one in founding() if one.label is label], starter=False)
     for message in (spam(0), spam(100), ham(100)):
         decision = site.check(message)
         assert (decision.verdict, decision.unscored) == (Verdict.HAM, "untrained")

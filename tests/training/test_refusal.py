@@ -1,7 +1,9 @@
 import random
 
 import pytest
+from msgspec.structs import replace
 
+from spamd.cli.commands.demo import SAMPLES
 from spamd.config import Senders
 from spamd.decision import Action
 from spamd.model import refusal
@@ -70,3 +72,14 @@ def test_a_sampled_message_is_tagged_and_its_rescue_suspends_refusing(site, monk
     monkeypatch.setattr(refusal, "_MARGIN", -1000)  # so that the floor alone would not stop it
     site.trainer.add_labels([LabelledMessage(spam(101), Label.HAM, "ann", Source.MOVE)])
     assert action(site, spam(100)) is Action.TAG
+
+
+@pytest.mark.parametrize("source", [Source.KEPT, Source.FOLDER])
+def test_mail_that_merely_lay_in_the_inbox_does_not_unlock_refusing(site, source):
+    site = in_memory(replace(one, source=source) for one in founding(60))
+    assert action(site, spam(100)) is Action.TAG
+
+
+def test_the_starter_only_tags():
+    decision = in_memory().decide(BEFORE_QUEUE, (SAMPLES / "spam.eml").read_bytes()).decision
+    assert decision.probability > 0.999 and decision.action is Action.TAG

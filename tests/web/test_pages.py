@@ -28,7 +28,7 @@ def pitches(count):
 
 
 def test_every_page_works_on_a_site_with_no_mail_and_no_lessons(tmp_path):
-    page = Page(tmp_path)
+    page = Page(tmp_path, starter=False)
     with Pipeline(page.settings) as pipeline:
         pipeline.trainer.create_database()
     admin = page.visitor(Viewer(ANNA, admin=True))
@@ -72,7 +72,9 @@ def test_the_overview_says_when_the_model_is_gone(page):
 
 
 def test_search(page):
-    [old] = page.deliver([note("=?utf-8?q?Gro=C3=9Fe_Rechnung?=")], ANNA, ago=3 * DAY)
+    [old] = page.deliver(
+        [note("=?utf-8?q?Gro=C3=9Fe_Rechnung?=")], ANNA, ago=3 * DAY, verdict="ham"
+    )
     [new] = page.deliver([note("100% rechnung")], ANNA, queue_id="4Xy1Z", verdict="unsure")
     anna, yesterday = page.visitor(ANNA), time.strftime("%F", time.localtime(time.time() - DAY))
     for query, found in {
@@ -129,11 +131,14 @@ def test_bad_forms_change_nothing(page):
     assert page.labels(id) == {}
 
 
-def test_evidence_is_marked_in_the_text(page):
+@pytest.mark.parametrize("starter", [False, True])
+def test_evidence_is_marked_in_the_text(folder, starter):
+    page = Page(folder, starter=starter)
     [id] = page.deliver([note("Hello", "The JACKPOT, and zebra choir rehearsal")], ANNA)
     text = re.search(r"(?s)<pre.*?</pre>", page.visitor(ANNA).read(f"/mail/{id}"))[0]
     marks = {word: kind for kind, word in re.findall(r'<mark class="(\w+)[^>]*>(\w+)', text)}
-    assert marks == {"JACKPOT": "spam", "choir": "ham", "rehearsal": "ham"}
+    assert marks["JACKPOT"] == "spam"
+    assert starter or marks == {"JACKPOT": "spam", "choir": "ham", "rehearsal": "ham"}
 
 
 def test_marking_keeps_the_text_and_sees_through_disguises():

@@ -66,8 +66,9 @@ def command(
         print(json.dumps({"feedback": feedback} | msgspec.to_builtins(summary) | taught))
         return
     say(f"Replayed {summary.ham:,} ham and {summary.spam:,} spam, with {feedback} feedback.")
-    if summary.unscored < len(replayed):
-        say(f"{summary.unscored:,} went unscored, and count as not tagged.")
+    if summary.unscored < len(replayed) and summary.ham and summary.spam:
+        if summary.unscored:
+            say(f"{summary.unscored:,} went unscored, and count as not tagged.")
         _say_measures(summary, settings.costs)
         _say_calibration(summary)
     if month:

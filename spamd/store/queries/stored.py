@@ -1,6 +1,7 @@
 """Stored mail and labels, asked for by the names that people type."""
 
 import json
+import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 
@@ -19,7 +20,7 @@ from spamd.store.queries.status import server_trouble
 from spamd.store.records import SignIn, unpack
 from spamd.store.tables import history, ledger
 from spamd.store.tables.facts import delivered_facts
-from spamd.types import Envelope, ParsedMessage
+from spamd.types import DAY, Envelope, ParsedMessage
 
 
 class Queries:
@@ -53,6 +54,14 @@ class Queries:
         """Those that `undo` would take back."""
         with self.opened() as db:
             return search.count_labels(db, self._resolved(query, self._users.mailbox_of))
+
+    def unproven_allows(self, days: float) -> list[str]:
+        """The allow entries that were passed over lately."""
+        query = (
+            "SELECT DISTINCT unproven_allow FROM deliveries WHERE time > ? AND unproven_allow != ''"
+        )
+        with self.opened() as db:
+            return [entry for (entry,) in db.execute(query, [time.time() - days * DAY])]
 
     def sign_in(self, user: str) -> SignIn | None:
         query = "SELECT secret, signed_out, digested FROM sign_ins WHERE user = ?"

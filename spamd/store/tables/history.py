@@ -80,7 +80,8 @@ def uncorrected(db: Connection, retention: Retention) -> set[int]:
     """The latest messages that have no label, and whose recipients saw our verdict."""
     rows = db.execute(
         "SELECT message FROM deliveries WHERE time > ? AND rival = '' AND reason = 'score'"
-        " AND kind IN ('ham', 'spam') AND message NOT IN (SELECT message FROM labels)"
+        " AND kind IN ('ham', 'unsure', 'spam')"
+        " AND message NOT IN (SELECT message FROM labels)"
         " AND (SELECT excerpt NOT NULL FROM messages WHERE messages.id = message)"
         " ORDER BY time DESC LIMIT ?",
         (_oldest_text(retention), RECENT_SCORES),

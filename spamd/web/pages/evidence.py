@@ -28,11 +28,11 @@ class Piece(NamedTuple):
 def marked(text: str, clues: list[Clue], subject: bool = False) -> list[Piece]:
     """The whole text, in pieces. A word has its own weight, and half of each pair that it is in."""
     families = ("subject",) if subject else ("words", "pairs")
-    weights = {
-        tuple(_WORD.findall(clue.text.removeprefix("subject: " if subject else ""))): clue.weight
-        for clue in reversed(clues)  # of two that differ only in punctuation, the stronger stays
-        if clue.family in families
-    }
+    weights: defaultdict[tuple[str, ...], float] = defaultdict(float)
+    for clue in clues:
+        if clue.family in (*families, "starter"):
+            text_of = clue.text.removeprefix("subject: " if subject else "")
+            weights[tuple(_WORD.findall(text_of))] += clue.weight
     parts = _WORD.split(text)
     words = [normalise(word).decode().strip() for word in parts[1::2]]
     totals = defaultdict(float, {word: weights.get((word,), 0.0) for word in words})

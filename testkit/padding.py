@@ -5,6 +5,7 @@ import email
 import html
 import quopri
 import re
+from email.errors import MissingHeaderBodySeparatorDefect
 from email.message import Message
 from email.policy import compat32
 
@@ -12,6 +13,12 @@ WORDS = 200
 
 _AS_WRITTEN = compat32.clone(max_line_length=None)
 _END_OF_HTML = re.compile(rb"</body|</html|\Z", re.I)
+
+
+def can_pad(spam: bytes) -> bool:
+    """Python's parser takes all that follows a malformed header for the body."""
+    defects = email.message_from_bytes(spam).defects
+    return not any(isinstance(one, MissingHeaderBodySeparatorDefect) for one in defects)
 
 
 def pad(spam: bytes, words: str, hide: bool) -> bytes:

@@ -53,6 +53,7 @@ class LabelledMessage(Struct):
     label: Label | None  # None forgets
     user: str = ""
     source: Source = Source.COMMAND
+    bulk: bool = False  # it was one of a mailbox, which nobody looked through
 
 
 class Sent(Struct, array_like=True, gc=False):

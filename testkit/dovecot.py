@@ -1,4 +1,4 @@
-"""A private Dovecot 2.3 that takes mail over LMTP and serves it over IMAP."""
+"""A private Dovecot that takes mail over LMTP and serves it over IMAP."""
 
 import os
 import shutil
@@ -13,23 +13,17 @@ from testkit.waiting import eventually, free_port
 
 _PROGRAM = shutil.which("dovecot", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
 AVAILABLE = os.geteuid() == 0 and bool(_PROGRAM)
+# Debian 13's packages, which run with their own /usr in a mount namespace.
+_ROOT_2_4 = Path("/opt/dovecot-2.4")
+AS_2_4 = ("unshare", "-m", "sh", "-c", f'mount --bind {_ROOT_2_4}/usr /usr && exec "$@"', "-")
+AVAILABLE_2_4 = AVAILABLE and _ROOT_2_4.exists()
 PASSWORD = "open-sesame"
 MASTER, MASTER_PASSWORD = "trainer", "master-key"
 
-_CONFIG = """\
-base_dir = {folder}/run
-state_dir = {folder}/state
-log_path = {folder}/log
-protocols = imap lmtp
-listen = 127.0.0.1
+_SETTINGS_2_3 = """\
 ssl_cert = <{folder}/certificate.pem
 ssl_key = <{folder}/key.pem
-auth_failure_delay = 0
-auth_master_user_separator = *
 mail_location = maildir:{folder}/mail/%u
-mail_save_crlf = yes
-mail_fsync = never
-mail_max_userip_connections = 100
 passdb {{
   driver = passwd-file
   args = {folder}/masters
@@ -45,6 +39,41 @@ userdb {{
   args = {folder}/users
   default_fields = uid=nobody gid=nogroup home={folder}/home/%u
 }}
+"""
+_SETTINGS_2_4 = """\
+dovecot_config_version = 2.4.0
+dovecot_storage_version = 2.4.0
+ssl_server_cert_file = {folder}/certificate.pem
+ssl_server_key_file = {folder}/key.pem
+mail_driver = maildir
+mail_path = {folder}/mail/%{{user}}
+mail_home = {folder}/home/%{{user}}
+mail_uid = nobody
+mail_gid = nogroup
+passdb masters {{
+  driver = passwd-file
+  passwd_file_path = {folder}/masters
+  master = yes
+  result_success = continue
+}}
+passdb passwd-file {{
+  passwd_file_path = {folder}/users
+}}
+userdb passwd-file {{
+  passwd_file_path = {folder}/users
+}}
+"""
+_CONFIG = """\
+base_dir = {folder}/run
+state_dir = {folder}/state
+log_path = {folder}/log
+protocols = imap lmtp
+listen = 127.0.0.1
+auth_failure_delay = 0
+auth_master_user_separator = *
+mail_save_crlf = yes
+mail_fsync = never
+mail_max_userip_connections = 100
 namespace inbox {{
   inbox = yes
 {mailboxes}}}
@@ -90,7 +119,8 @@ class Dovecot(Foreground):
     `certificate` is good for 127.0.0.1 and no other name; `imap_port` offers STARTTLS.
     """
 
-    def __init__(self, users, *, sieve=False, special_use=True, extra=""):
+    def __init__(self, users, *, sieve=False, special_use=True, extra="", version="2.3"):
+        self.version, self.runner = version, AS_2_4 if version == "2.4" else ()
         self._users = users if isinstance(users, dict) else dict.fromkeys(users, PASSWORD)
         self._extra = (_SIEVE_CONFIG.format(folder="{folder}") if sieve else "") + extra
         self._special = ("Junk", "Trash", "Sent", "Drafts", "Archive") if special_use else ()
@@ -117,7 +147,7 @@ class Dovecot(Foreground):
         subprocess.run(request.split(), cwd=folder, check=True, capture_output=True)
         self.config = folder / "dovecot.conf"
         self.config.write_text(
-            _CONFIG.format(
+            ((_SETTINGS_2_4 if self.runner else _SETTINGS_2_3) + _CONFIG).format(
                 folder=folder,
                 port=self.port,
                 imap_port=self.imap_port,
@@ -126,7 +156,15 @@ class Dovecot(Foreground):
             )
             + self._extra.replace("{folder}", str(folder))
         )
-        self._process = subprocess.Popen([_PROGRAM, "-F", "-c", self.config])
+        self._process = subprocess.Popen(
+            [
+                *self.runner,
+                "/usr/sbin/dovecot" if self.runner else _PROGRAM,
+                "-F",
+                "-c",
+                self.config,
+            ]
+        )
         eventually(lambda: "starting up" in self.log or self._process.poll() is not None)
         assert self._process.poll() is None, self.log
         return self
@@ -152,5 +190,5 @@ class Dovecot(Foreground):
         return [parts[b"BODY[]"] for parts in fetched.values()]
 
     def doveadm(self, *arguments):
-        command = ["doveadm", "-c", self.config, *arguments]
+        command = [*self.runner, "doveadm", "-c", self.config, *arguments]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout

@@ -23,16 +23,20 @@ def tell_listener(site):
 
 
 @contextmanager
-def dovecot_with_snippets(site, users):
+def dovecot_with_snippets(site, users, version="2.3"):
     folder = shutil.copytree(SNIPPETS / "dovecot", site / "dovecot")
     for path in folder.iterdir():
         text = path.read_text().replace("/etc/dovecot/pyspamd", str(folder))
         text = text.replace(
             "= ../pyspamd", f"= ../../{site.name}"
         )  # both are in the temporary folder
-        path.write_text(text.replace("_groups pyspamd", f"_groups {_GROUP}"))
-    with Dovecot(users, extra=f"{_LOCAL_TRASH}!include {folder}/99-pyspamd.conf\n") as dovecot:
-        subprocess.run(["sievec", "-c", dovecot.config, folder], check=True)
+        text = text.replace("_groups pyspamd", f"_groups {_GROUP}")
+        path.write_text(text.replace(" pyspamd = yes", f" {_GROUP} = yes"))
+    name = "99-pyspamd-2.4.conf" if version == "2.4" else "99-pyspamd.conf"
+    with Dovecot(
+        users, extra=f"{_LOCAL_TRASH}!include {folder}/{name}\n", version=version
+    ) as dovecot:
+        subprocess.run([*dovecot.runner, "sievec", "-c", dovecot.config, folder], check=True)
         yield dovecot
 
 

@@ -19,7 +19,8 @@ from html.parser import HTMLParser
 from spamd.mail.addresses import parse_addresses
 from spamd.mail.excerpt import Excerpt
 from spamd.mail.headers import skip_preamble
-from spamd.mail.mailboxes import Found, read_path
+from spamd.mail.mailbox_files import Found
+from spamd.mail.mailboxes import read_path
 from spamd.mail.read import read_message
 from spamd.mail.subjects import strip_subject_tags
 

@@ -8,7 +8,8 @@ from collections import Counter
 
 from spamd.mail.body import MAX_TEXT
 from spamd.mail.headers import MAX_HEADERS, MAX_RELAYS
-from spamd.mail.mailboxes import Found, read_path
+from spamd.mail.mailbox_files import Found
+from spamd.mail.mailboxes import read_path
 from spamd.mail.read import read_excerpt
 from spamd.mail.text import MAX_LINKS
 

@@ -21,9 +21,25 @@ class Question(NamedTuple):
         codes = sorted(record.address for record in records)
         if not codes or not all(map(_is_listing, codes)):
             return []
-        zone = ".".join([x for x in self.zone.split(".") if len(x) <= _LONGEST_PUBLIC_LABEL])
-        listed = f"{self.signal}:{zone}"
+        listed = f"{self.signal}:{public_name(self.zone)}"
         return [listed, *[f"{listed}={code}" for code in codes[:4]]]
+
+
+def public_name(zone: str) -> str:
+    return ".".join([label for label in zone.split(".") if len(label) <= _LONGEST_PUBLIC_LABEL])
+
+
+def refusal_in(records: list[Any]) -> str:
+    """The answer by which a list says that it will not serve this resolver, if that is one."""
+    return next((str(one.address) for one in records if not _is_listing(one.address)), "")
+
+
+def probes(senders: Senders) -> list[Question]:
+    """What every list has to list, by RFC 5782, section 5."""
+    clients = [
+        Question(f"2.0.0.127.{zone}", "client-listed", zone) for zone in senders.client_lists
+    ]
+    return clients + [Question(f"test.{zone}", "link-listed", zone) for zone in senders.link_lists]
 
 
 def questions_about(excerpt: Excerpt, client: str, senders: Senders) -> list[Question]:

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from spamd.auth.authorship import authorship_by
-from spamd.auth.dns_lists import Question, questions_about
+from spamd.auth.dns_lists import Question, public_name, questions_about, refusal_in
 from spamd.auth.networks import BorderHop
 from spamd.auth.policies import UNANSWERED, check_dmarc, check_spf, strict_methods
 from spamd.auth.resolver import NoAnswerError, Resolver
@@ -22,6 +22,7 @@ from spamd.mail.facts import AuthResult, Facts
 log = logging.getLogger(__name__)
 
 _THREADS = 32  # of each pool
+_REFUSAL_SECONDS = 3600  # between warnings about one list
 _WARNING_SECONDS = 300
 
 
@@ -34,6 +35,7 @@ class DnsLookups:
         # Apart, so that a list that has stopped answering does not starve the checks.
         self._checking = ThreadPoolExecutor(_THREADS, "checks")
         self._listing = ThreadPoolExecutor(_THREADS, "lists")
+        self._quiet_until: dict[str, float] = {}  # by zone
         self._warned = -float(_WARNING_SECONDS)
 
     async def complete(
@@ -75,6 +77,8 @@ class DnsLookups:
             unknown = AuthResult("spf", "temperror", host_of(sender or border.helo))
             answer = start(partial(check_spf, border, sender, resolver, end))
             checks.append(await self._by(end, answer, unknown, "SPF"))
+        else:  # it might have passed for the From domain, so DMARC cannot be said to fail
+            checks.append(AuthResult("spf", "temperror", host))
         await self._by(end, signing, None, "DKIM")
         checks += signatures.checks
         if policy:
@@ -83,7 +87,14 @@ class DnsLookups:
         return checks
 
     def _ask(self, question: Question, deadline: float) -> list[str]:
-        return question.listings(self._resolver.ask(question.name, "A", deadline))
+        records = self._resolver.ask(question.name, "A", deadline)
+        if (code := refusal_in(records)) and time.monotonic() > self._quiet_until.get(
+            question.zone, 0
+        ):
+            self._quiet_until[question.zone] = time.monotonic() + _REFUSAL_SECONDS
+            zone = public_name(question.zone)
+            log.warning("the DNS list %s refuses our queries (%s); see pyspamd doctor", zone, code)
+        return question.listings(records)
 
     async def _by[Answer](
         self, deadline: float, answer: asyncio.Future[Answer], otherwise: Answer, about: str

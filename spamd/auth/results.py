@@ -8,6 +8,8 @@ from spamd.mail.excerpt import Excerpt
 from spamd.mail.facts import AuthResult
 
 _MOST_CHECKS = 16
+# These write their results just below their own hop, on every message, so the first is theirs.
+_WRITE_BELOW = frozenset({"mx.google.com"})
 # Quoted strings and comments repeat the sender's words, which may hold "; dkim=pass".
 _PIECE = re.compile(r'\\.?|[()"]|[^\\()"]++')
 _PLAIN_ASIDE = re.compile(r'\([^\\()"]*+\)')
@@ -32,9 +34,14 @@ def trusted_checks(
         return None
     found, checks = False, dict[AuthResult, None]()
     for header in excerpt.auth_headers:
-        if header.depth > border.depth + senders.forged_results_removed:
+        by_provider = header.by in _WRITE_BELOW and not border.depth
+        if header.depth > border.depth + (senders.forged_results_removed or by_provider):
             break
-        if not senders.forged_results_removed and not all(one in relays for one in header.via):
+        if not (
+            senders.forged_results_removed
+            or by_provider
+            or all(one in relays for one in header.via)
+        ):
             break
         host, *clauses = _bare(header.value.lower()).split(";")
         if host.strip().partition(" ")[0].rstrip(".") not in senders.trusted_authserv_ids:

@@ -41,9 +41,7 @@ _SENTENCES = {
     "asks-for": "it {}",
     "attachment-alone": "it has an attachment, and next to no text",
     "never-signed": "it has no DKIM signature, which nearly all good mail has now",
-    "list-post:html-only": "it was posted to a discussion list as HTML alone",
-    "list-post:masked-links": "it was posted to a discussion list, with links behind words",
-    "list-post:blind-copy": "it was posted to a discussion list as a blind copy",
+    "list-post": "it was posted to a discussion list {}",
     "attached": "{} is attached",
     "brand-claimed": "the {} claims a well-known brand, and the address is not theirs",
     "brand-domain": "from a well-known brand's domain, {}",
@@ -113,6 +111,11 @@ _FROM_DOMAIN = {
     "helo-outside-not-reverse": "does not hold the HELO, which does not fit reverse DNS",
 }
 _DETAILS = {
+    "list-post": {
+        "html-only": "as HTML alone",
+        "masked-links": "with links behind words",
+        "blind-copy": "as a blind copy",
+    },
     "from-domain": _FROM_DOMAIN,
     "unproven-from-domain": _FROM_DOMAIN,
     "domain-record": {"good": "a good", "bad": "a bad", "mixed": "a mixed", "none": "no"},

@@ -58,7 +58,7 @@ def run(filtering: bool, url: str | None, dry_run: bool, watch: bool, **given: A
             watch_for_changes(logins, console.sync)
         for login in logins:
             console.sync(login)
-    if console.taught:
+    if console.learned:
         with Pipeline(settings) as pipeline:
             if why := pipeline.status().tagging:
                 warn(f"nothing is tagged yet. {why}")

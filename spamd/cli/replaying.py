@@ -18,7 +18,8 @@ from spamd.cli.terminal import say, warn
 from spamd.config import Settings
 from spamd.config.places import find_config
 from spamd.evaluation.streams import Example, Stream, from_index, from_mailboxes
-from spamd.mail.mailboxes import Found, read_path
+from spamd.mail.mailbox_files import Found
+from spamd.mail.mailboxes import read_path
 from spamd.model.labels import Label
 
 Paths = tuple[str, ...]

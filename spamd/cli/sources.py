@@ -11,7 +11,9 @@ import click
 
 from spamd.cli.terminal import warn
 from spamd.errors import NoInputError, NotMailError
-from spamd.mail.mailboxes import Found, Skipped, read_path
+from spamd.mail.folder_names import FolderKind
+from spamd.mail.mailbox_files import Found, Skipped
+from spamd.mail.mailboxes import SET_ASIDE, read_path
 from spamd.pipeline import Pipeline
 from spamd.types import ParsedMessage
 
@@ -39,14 +41,14 @@ class Sources:
             warn("reading a message from the terminal; end it with Ctrl-D")
 
     def read(
-        self, path: str, but: Set[str] = frozenset()
+        self, path: str, but: Set[str] = frozenset(), set_aside: Set[FolderKind] = SET_ASIDE
     ) -> Iterator[tuple[str, bytes | ParsedMessage]]:
         """Each message under one PATH, with its source. What is not mail goes to `skipped`."""
         if path in self._recalled:
             self._found += 1
             yield path, self._recalled[path]
             return
-        for item in read_path(path):
+        for item in read_path(path, set_aside):
             if but and lies_in(item.source, but):
                 continue
             if isinstance(item, Found):
@@ -67,6 +69,10 @@ class Sources:
 
     def named_inside(self, path: str) -> set[str]:
         return named_inside(path, self._real_paths)
+
+    def names(self, file: str) -> bool:
+        """Whether it is one of the PATHs, or lies in one."""
+        return bool(self._paths) and lies_in(os.path.realpath(file), set(self._real_paths))
 
     @cached_property
     def _real_paths(self) -> list[str]:

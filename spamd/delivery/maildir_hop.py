@@ -13,6 +13,7 @@ from spamd.delivery import replies
 from spamd.delivery.client import HOST_NAME
 from spamd.delivery.commands import Forwarded
 from spamd.delivery.replies import Reply
+from spamd.disk import sync
 
 
 class MaildirHop:
@@ -91,9 +92,9 @@ class MaildirTransaction:
 
     def _publish(self) -> None:
         """The client forgets the message at our 250, so it must be on the disk by then."""
-        _sync(self._draft)
+        sync(self._draft)
         self._draft.rename(self._maildir / "new" / self._draft.name)
-        _sync(self._maildir / "new")
+        sync(self._maildir / "new")
 
     def _fail(self, error: OSError) -> None:
         self._failure = replies.hop_trouble(f"Maildir {self._maildir}: {error.strerror}")
@@ -104,11 +105,3 @@ class MaildirTransaction:
                 self._file.close()
             with suppress(OSError):
                 self._draft.unlink()
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

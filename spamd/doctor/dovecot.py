@@ -1,5 +1,6 @@
 """Whether Dovecot's moves can reach a listener that learns from them."""
 
+import re
 from pathlib import Path
 from shlex import quote
 
@@ -8,23 +9,31 @@ from spamd.config.endpoints import parse_address
 from spamd.doctor.addresses import same_place
 from spamd.doctor.findings import Findings, ok, problem, warning
 from spamd.doctor.programs import assignments, output
+from spamd.errors import PyspamdError
 
 _SOCKET = "tell.sock"  # as the scripts of config/dovecot name it
-_SETTINGS = ("base_dir", "mail_plugins", "mail_access_groups", "mail_gid", "plugin")
+_FILES = "99-pyspamd.conf for Dovecot 2.3, or 99-pyspamd-2.4.conf for 2.4"
+_LIST = re.compile(r"(?m)^(mail_plugins|mail_access_groups) \{([^}]*)\}")  # as 2.4 prints one
+_SCRIPT = re.compile(r"= (?:file:)?(/.*moved-(?:in|out)\.sieve)\n")
 
 
 def check_dovecot(settings: Settings, file: Path | None) -> Findings:
     """Says nothing of a Dovecot that does not run our scripts, unless it was named."""
-    where = ("-c", str(file)) if file else ()
-    imap = assignments(output("doveconf", *where, "-x", "-f", "protocol=imap", *_SETTINGS))
-    scripts = [
-        Path(value.removeprefix("file:"))
-        for name, value in imap.items()
-        if name.startswith("imapsieve_") and value.endswith(("moved-in.sieve", "moved-out.sieve"))
-    ]
+    try:
+        text = output("doveconf", *(("-c", str(file)) if file else ()), "-x", "-f", "protocol=imap")
+    except PyspamdError as error:
+        if "99-pyspamd" not in str(error):
+            raise
+        yield problem(f"Dovecot cannot start: {error}", f"Keep only one file: {_FILES}.")
+        return
+    imap = {"mail_plugins": "", "mail_access_groups": ""} | assignments(text)
+    imap |= {
+        name: " ".join(re.findall(r"(\S+) = yes", items)) for name, items in _LIST.findall(text)
+    }
+    scripts = list(map(Path, dict.fromkeys(_SCRIPT.findall(text))))
     if not scripts:
         if file:
-            yield warning("Moves to and from Junk teach nothing.", "Add 99-pyspamd.conf.")
+            yield warning("Moves to and from Junk teach nothing.", f"Add {_FILES}.")
         return
     faults = [*_check_socket(settings, imap), *_check_scripts(scripts)]
     if "imap_sieve" not in imap["mail_plugins"].split():

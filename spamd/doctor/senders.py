@@ -1,8 +1,12 @@
 """Whether the filter can tell who really sent a message."""
 
+import time
+
+from spamd.auth.dns_lists import probes, public_name, refusal_in
+from spamd.auth.resolver import NoAnswerError, Resolver
 from spamd.config import Settings
 from spamd.config.senders import OwnLists, Senders, parse_entry
-from spamd.doctor.findings import Findings, ok, warning
+from spamd.doctor.findings import Findings, ok, problem, warning
 from spamd.store.queries.stored import Queries
 
 PROPOSAL = (
@@ -11,12 +15,9 @@ PROPOSAL = (
     "senders.verify: true, and the daemon checks them with DNS queries."
 )
 _RECENT_DAYS = 7
-# Spamhaus, URIBL and SURBL turn away queries that come through these.
-_OPEN_RESOLVERS = ("8.8.8.8", "8.8.4.4", "1.1.1.1", "1.0.0.1", "9.9.9.9")
 
 
 def check_senders(settings: Settings) -> Findings:
-    """From the settings alone: no query is sent."""
     senders = settings.senders
     if senders.trusted_authserv_ids:
         yield ok(f"Results are taken from {', '.join(senders.trusted_authserv_ids)}.")
@@ -35,12 +36,27 @@ def check_senders(settings: Settings) -> Findings:
             "them. Then set senders.forged_results_removed: true.",
         )
     if senders.client_lists or senders.link_lists:
-        for server in senders.nameservers:
-            if server.partition(":")[0] in _OPEN_RESOLVERS:
-                yield warning(
-                    f"Most DNS lists refuse queries that come through {server}.",
-                    "Name a recursive resolver of your own in senders.nameservers.",
-                )
+        yield from _check_lists(senders)
+
+
+def _check_lists(senders: Senders) -> Findings:
+    resolver = Resolver(senders.nameservers)
+    for question in probes(senders):
+        zone = public_name(question.zone)
+        try:
+            records = resolver.ask(question.name, "A", time.monotonic() + senders.dns_seconds)
+        except NoAnswerError:
+            yield warning(
+                f"The DNS list {zone} does not answer.", "Check its name, and senders.nameservers."
+            )
+            continue
+        if code := refusal_in(records):
+            yield problem(
+                f"The DNS list {zone} refuses this site's queries ({code}), so it catches nothing.",
+                "Name a resolver of your own in senders.nameservers, or subscribe to the list.",
+            )
+        else:
+            yield ok(f"The DNS list {zone} answers.")
 
 
 def check_passed_over(settings: Settings) -> Findings:

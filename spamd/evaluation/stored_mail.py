@@ -8,7 +8,7 @@ from spamd.evaluation.replay import Results
 from spamd.evaluation.streams import Held, Stream, in_arrival_order
 from spamd.evaluation.summary import FEW
 from spamd.evaluation.trial import Trial
-from spamd.mail.mailboxes import parse_date
+from spamd.mail.dates import parse_date
 from spamd.model.labels import Label, Source
 from spamd.store.queries import labelled, opened
 from spamd.store.records import unpack

@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from spamd.errors import NotMailError
 from spamd.evaluation.index import read_index
+from spamd.mail.dates import find_date, received_at
 from spamd.mail.headers import READ_LIMIT
-from spamd.mail.mailboxes import Found, find_date, received_at
+from spamd.mail.mailbox_files import Found
 from spamd.mail.read import read_message
 from spamd.model.labels import Label
 from spamd.store.records import pack, unpack

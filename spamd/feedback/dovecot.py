@@ -9,14 +9,18 @@ import fcntl
 import logging
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import DecodeError, msgpack
 
 from spamd.config import Settings
+from spamd.config.users import Directory
+from spamd.disk import sync
 from spamd.errors import PyspamdError
+from spamd.feedback.reports import unwrap_forward
+from spamd.mail.folder_names import GOOD_MAIL, kind_of, split_name
 from spamd.model.labels import Label, Source
 from spamd.training.background import add_labels
 from spamd.types import LabelledMessage
@@ -27,6 +31,7 @@ _QUIET_SECONDS = 0.2  # learning would slow a move that is still going on
 _PATIENCE_SECONDS = 30.0
 _RETRY_SECONDS = 10.0
 _AT_ONCE = 1000
+_COUNTER = "last-number"
 
 _decode = msgpack.Decoder(tuple[bytes, Label, bytes]).decode
 _moves: dict[Path, Moves] = {}
@@ -46,10 +51,10 @@ def erase_moves(settings: Settings, is_theirs: Callable[[str], bool]) -> None:
     lock = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        for path in folder.iterdir():
+        for path in folder.glob("*.*"):
             with suppress(FileNotFoundError):  # a draft that has just been renamed
                 try:
-                    unwanted = is_theirs(_lesson(path).user)
+                    unwanted = is_theirs(os.fsdecode(_decode(path.read_bytes())[2]))
                 except DecodeError:  # cut short by a crash, unless it is still being written
                     unwanted = time.time() - path.stat().st_mtime > _PATIENCE_SECONDS
                 if unwanted:
@@ -66,17 +71,42 @@ class Moves:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._folder = _folder_of(settings)
+        self._users = Directory(settings)
+        self._counter_checked = False
         self._learning = asyncio.create_task(self._learn_all())
 
-    def add(self, message: bytes, label: Label, user: str) -> None:
-        """Raises OSError."""
-        self._folder.mkdir(mode=0o700, exist_ok=True)
-        draft = self._folder / f"{os.getpid()}.draft"
-        draft.touch(0o600)
-        draft.write_bytes(msgpack.encode((message, label, os.fsencode(user))))
-        draft.rename(self._folder / f"{time.time_ns():020}.move")
+    async def add(self, message: bytes, label: Label, user: str, folder: str = "") -> None:
+        """On return the move is on the disk. Raises OSError."""
+        if label is Label.HAM and kind_of(split_name(folder)) not in GOOD_MAIL:
+            return  # deleting spam, or filing it as spam elsewhere, does not make it good mail
+        await asyncio.to_thread(self._save, msgpack.encode((message, label, os.fsencode(user))))
         if self._learning.done():
             self._learning = asyncio.create_task(self._learn_all())
+
+    def _save(self, move: bytes) -> None:
+        with suppress(FileExistsError):
+            self._folder.mkdir(mode=0o700)
+            sync(self._folder.parent)
+        draft = self._folder / f"{self._next_number():020}.draft"
+        draft.touch(0o600)
+        draft.write_bytes(move)
+        sync(draft)
+        draft.rename(draft.with_suffix(".move"))
+        sync(self._folder)
+
+    def _next_number(self) -> int:
+        """One count for all workers. The clock would not do, as it can be set back."""
+        counter = os.open(self._folder / _COUNTER, os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            fcntl.flock(counter, fcntl.LOCK_EX)
+            last = int.from_bytes(os.read(counter, 8))
+            if not self._counter_checked:  # it is not synced, so a power cut may have set it back
+                last = max([last, *(int(path.stem) for path in self._folder.glob("[0-9]*.move"))])
+                self._counter_checked = True
+            os.pwrite(counter, (last + 1).to_bytes(8), 0)
+            return last + 1
+        finally:
+            os.close(counter)
 
     async def _learn_all(self) -> None:
         while True:
@@ -108,7 +138,7 @@ class Moves:
 
     async def _learn(self, paths: list[Path]) -> None:
         try:
-            outcomes = await add_labels(self._settings, map(_lesson, paths))
+            outcomes = await add_labels(self._settings, self._labels(paths))
         except PyspamdError, OSError:
             raise
         except Exception as error:  # such as a file that a power cut emptied
@@ -123,8 +153,15 @@ class Moves:
             log.info("moved messages: %s", counts)
         for path in paths:
             path.unlink()
+        # A move that came back after a power cut would undo later corrections.
+        await asyncio.to_thread(sync, self._folder)
 
-
-def _lesson(path: Path) -> LabelledMessage:
-    message, label, user = _decode(path.read_bytes())
-    return LabelledMessage(message, label, os.fsdecode(user), Source.MOVE)
+    def _labels(self, paths: list[Path]) -> Iterator[LabelledMessage]:
+        for path in paths:
+            message, label, name = _decode(path.read_bytes())
+            user = os.fsdecode(name)
+            attached = unwrap_forward(message, self._users, user)
+            # Taking a forward out of Junk takes the report back, and vouches for nothing in it.
+            meant = None if attached and label is Label.HAM else label
+            for one in attached or [message]:
+                yield LabelledMessage(one, meant, user, Source.MOVE)

@@ -8,12 +8,19 @@ from email.utils import formatdate, make_msgid
 
 from msgspec import Struct
 
-from spamd.mail.headers import BODY_LIMIT, ESSENTIAL_HEADERS, skip_preamble, split_fields
+from spamd.config.users import Directory, is_same_person
+from spamd.mail.addresses import parse_addresses
+from spamd.mail.author import author_of
+from spamd.mail.domains import domain_of
+from spamd.mail.excerpt import Excerpt
+from spamd.mail.headers import BODY_LIMIT, ESSENTIAL_HEADERS, Field, skip_preamble, split_fields
 from spamd.mail.lines import unify_lines
 from spamd.mail.mime.parameters import parse_parameters
 from spamd.mail.mime.transfer import decode_body
 from spamd.mail.mime.tree import Node, Tree
+from spamd.mail.origin import is_own
 from spamd.mail.read import read_excerpt
+from spamd.mail.relays import is_border, parse_relay
 from spamd.model.labels import Label
 
 NOTHING_ATTACHED = (
@@ -41,6 +48,7 @@ _FEEDBACK_LABELS = {  # RFC 5965 and 6430
 _ADDED_BY_REDIRECT = re.compile(
     rb"^(received|resent-[a-z-]++)[ \t]*+:.*+\n(?:[ \t].*+\n)*+", re.IGNORECASE | re.MULTILINE
 )
+_MAY_ENCLOSE = re.compile(rb"(?:/(?:rfc822|global|digest)|\.eml)\b", re.IGNORECASE)
 _ADVICE = """\
 To report a message, forward it as an attachment, or redirect it, from a mail program that is
 logged in to your account. Several messages may be attached at once.
@@ -81,6 +89,52 @@ def read_report(message: bytes, label: Label) -> Report:
     if not report.messages and not report.problems:
         report.problems.append(NOTHING_ATTACHED)
     return Report(report.messages, list(dict.fromkeys(report.problems)))
+
+
+def unwrap_forward(message: bytes, users: Directory, *names: str) -> list[bytes]:
+    """What a user attached to a forward of their own in a spam folder. Empty for any other message.
+
+    `names` are the user's logins and addresses. With none, the author must have written to their
+    own domain. Anyone can forge From, and attach good mail to have it learned as spam, so the
+    forward must also not have come from outside.
+    """
+    if not _MAY_ENCLOSE.search(message):
+        return []
+    data = unify_lines(message)
+    data = data[skip_preamble(data) :]
+    fields, _ = split_fields(data, 0, len(data))
+    if _is_automatic(dict(reversed(fields))) or _came_from_outside(fields):
+        return []
+    own = _is_by(read_excerpt(message), users, [name for name in names if name])
+    return read_report(data, Label.SPAM).messages if own else []
+
+
+def _is_automatic(headers: dict[str, str]) -> bool:
+    """Such as a bounce, which encloses mail that the user sent."""
+    return (
+        headers.get("return-path") == "<>"
+        or any(word in headers.get("from", "").lower() for word in ("mailer-daemon", "postmaster@"))
+        or not headers.get("auto-submitted", "no").lower().startswith("no")
+    )
+
+
+def _came_from_outside(fields: list[Field]) -> bool:
+    """Whether the newest hop from a public address, which our own server wrote, names no login."""
+    for name, value in fields:
+        if name == "received" and is_border(parse_relay(value)):
+            return not is_own(f"Received: {value}".encode("latin-1"))
+    return False
+
+
+def _is_by(excerpt: Excerpt, users: Directory, names: list[str]) -> bool:
+    author = author_of(excerpt)
+    if not author.alone:
+        return False
+    if not names:
+        addressees = parse_addresses(excerpt.header("to").lower())
+        return any(domain_of(address) == author.domain for _, address in addressees)
+    user = users.user_of(author.address)
+    return any(is_same_person(user, users.user_of(name)) for name in names)
 
 
 def _take(node: Node, messages: list[bytes]) -> Iterator[str]:

@@ -14,6 +14,7 @@ class AuthResultsHeader(Struct, array_like=True, gc=False):
     depth: int  # how many of the excerpt's relays stand above it
     value: str
     via: list[str] = []  # the private addresses that it has come from since, above the border
+    by: str = ""  # the host that wrote the border hop, if this is the first header below that
 
 
 class Authorship(StrEnum):

@@ -20,7 +20,7 @@ HEADER_LIMIT = 1 << 20
 _MAX_FIELDS = 500
 _MAX_SPLIT = 1 << 17  # past either, a header block is only searched for the essential fields
 _MAX_LOCAL_HOPS = 50
-_MAX_STAMPS, _MAX_STAMP_LENGTH = 12, 4000
+_MAX_AUTH_HEADERS, _MAX_AUTH_LENGTH = 12, 4000
 
 ADDRESS_HEADERS = frozenset({"from", "sender", "reply-to", "to", "cc"})
 # Kept wherever they stand, and however much junk precedes them.
@@ -143,7 +143,7 @@ def split_message(message: bytes) -> Arrival:
             if index > border:
                 arrival.received.append(field[1])
         elif name == "authentication-results":
-            _keep_stamp(arrival, field[1], index, border)
+            _keep_auth_header(arrival, fields, index, border)
         elif (
             index > border  # whatever stands above the border hop was put there by this site
             and name not in _ADDED_NAMES
@@ -157,14 +157,16 @@ def split_message(message: bytes) -> Arrival:
     return arrival
 
 
-def _keep_stamp(arrival: Arrival, value: str, index: int, border: int) -> None:
-    if len(arrival.auth_headers) < _MAX_STAMPS:
-        if len(value) > _MAX_STAMP_LENGTH:  # a domain that is cut short may be someone else's
-            value = value[:_MAX_STAMP_LENGTH].rpartition(";")[0]
+def _keep_auth_header(arrival: Arrival, fields: list[Field], index: int, border: int) -> None:
+    value = fields[index][1]
+    if len(arrival.auth_headers) < _MAX_AUTH_HEADERS:
+        if len(value) > _MAX_AUTH_LENGTH:  # a domain that is cut short may be someone else's
+            value = value[:_MAX_AUTH_LENGTH].rpartition(";")[0]
         via = inner_clients([hop for place, hop in arrival.inner.items() if place < index])
-        arrival.auth_headers.append(
-            AuthResultsHeader(0 if index < border else 1 + len(arrival.received), value, via)
-        )
+        header = AuthResultsHeader(0 if index < border else 1 + len(arrival.received), value, via)
+        if header.depth == 1 and border >= 0 and not any(one.depth for one in arrival.auth_headers):
+            header.by = parse_relay(fields[border][1]).by.partition(" ")[0]
+        arrival.auth_headers.append(header)
 
 
 def _find_border(fields: list[Field], arrival: Arrival) -> tuple[int, str]:

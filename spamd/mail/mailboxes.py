@@ -1,100 +1,97 @@
-"""Find the messages at a path: a message, an mbox, a Maildir, a folder of them, or stdin.
+"""Find the messages at a path: a file, a Maildir, a folder of them, or standard input.
 
-Messages come one at a time and in a stable order, each cut to the part that is ever read.
+They come one at a time, and in a stable order.
 """
 
-import codecs
 import os
 import re
 import sys
-from collections.abc import Iterator
-from datetime import UTC
-from functools import partial
-from itertools import chain
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
-lazy from email.utils import parsedate_to_datetime
+from typing import Any
 
 from msgspec import Struct
 
 from spamd.errors import NoInputError
-from spamd.mail.headers import ESSENTIAL_HEADERS, READ_LIMIT, skip_preamble, split_fields
-from spamd.mail.lines import unify_lines
+from spamd.mail.folder_names import FolderKind, kind_of, split_name
+from spamd.mail.mailbox_files import DELETED, Found, Skipped, opening_of_mailbox, read_stream
+from spamd.mail.takeout import is_takeout
 
-_BLOCK = 1 << 16
-_BOM = b"\xef\xbb\xbf"
-# Only an mbox needs this: a single message must keep the bytes that the daemon would see.
-_CR_ONLY_MBOX = re.compile(rb"(?:" + _BOM + rb")?\s*+From [^\r\n]{0,400}+\r(?![\r\n])")
-_FROM_LINE = rb"From [^\n]{0,300}?\d\d?:\d\d[^\n]{0,60}\n"
-_MBOX_START = re.compile(rb"(?:" + _BOM + rb")?\s*+(" + _FROM_LINE + rb"|From \S*+\s*?\n)")
-# Writers that quote nothing leave "From " lines in bodies, so a header has to follow.
-_SEPARATOR = re.compile(rb"\n(" + _FROM_LINE + rb"|From \S{0,300}+ ?\r?\n)(?=[!-9;-~]{1,200}+:)")
-_LONGEST_SEPARATOR = 600
+SET_ASIDE = frozenset({FolderKind.JUNK, FolderKind.TRASH, FolderKind.DRAFTS})
+
 _MAILDIR_TIME = re.compile(r"(\d{9,10})\.")
-_RECEIVED = re.compile(rb"^Received:[^;]{0,1000}+;(.*+(?:\n[ \t].*+)?)", re.M | re.I)
-_DATE = re.compile(rb"^Date:(.*+(?:\n[ \t].*+)?)", re.M | re.I)
+_MAILDIR_FLAGS = re.compile(r"[:;!]2,([A-Za-z]*)$")
 _SERVER_FILE = re.compile(
-    r"(?!.*\.(?:eml|mbox|txt)$)(?:dovecot[.-]|courier(?:imap|pop)|cyrus\.|maildir(?:folder|size)$"
-    r"|(?:msgFilterRules|popstate)\.dat$|.*\.(?:msf|lock|sieve|svbin|cmeta|ev-summary)$)"
+    r"dovecot[.-]|courier(?:imap|pop)|cyrus\.|maildir(?:folder|size)$|subscriptions$"
+    r"|(?:msgFilterRules|popstate)\.dat$|table_of_contents$"
+    r"|.*\.(?:msf|lock|sieve|svbin|cmeta|ev-summary|plist|emlxpart)$"
 )
-# Folders whose mail is not of a kind with their parent's: the names that clients give them.
-_SET_ASIDE = re.compile(
-    r"(?:^|[. _-])(?:junk|spam|trash|deleted|bin|drafts?|quarantine|bulk)(?:$|[. _-])", re.I
-)
-_MAIL_FIELDS = ESSENTIAL_HEADERS | {"received", "return-path", "delivered-to"}
-_NOT_MAIL = (
-    (b"\x1f\x8b", "compressed: unpack it first"),
-    (b"PK\x03\x04", "compressed: unpack it first"),
-    (b"\xfd7zXZ", "compressed: unpack it first"),
-    (b"\x28\xb5\x2f\xfd", "compressed: unpack it first"),
-    (b"BZh9", "compressed: unpack it first"),
-    (b"\xd0\xcf\x11\xe0", "an Outlook or Office file: export it as .eml"),
-    (b"!BDN", "an Outlook store: export it as mbox"),
-    (b"%PDF", "not mail"),
-)
+_ENDING = re.compile(r"(?:\.(?:mbox|mbx|sbd|mmdf|gz|bz2|xz|zst))+$", re.IGNORECASE)
+# Between a folder and its messages, in a Maildir and in Apple Mail.
+_NO_FOLDER = re.compile(r"(?:cur|new|mbox|Data|Messages|\d|[0-9A-F]{8}-[0-9A-F-]{27})$")
+_ONE_MESSAGE = re.compile(r"\.(?:emlx?|txt|msg)$", re.IGNORECASE)
 
 
-class Found(Struct, frozen=True):
-    source: str
-    message: bytes
-    filed: float | None = None  # the time in a Maildir file's name
-    from_line: bytes = b""  # in an mbox
-
-    @property
-    def arrived(self) -> float | None:
-        stamp = self.from_line[5:].lstrip().partition(b" ")[2]
-        return self.filed or (parse_date(stamp) if stamp else None) or find_date(self.message)
+class MailFile(Struct, gc=False):
+    path: str
+    folder: tuple[str, ...]  # the name of its mail folder, from below the path that was given
 
 
-class Skipped(Struct, frozen=True):
-    source: str
-    cause: str
+def read_path(path: str, set_aside: Container[FolderKind] = SET_ASIDE) -> Iterator[Found | Skipped]:
+    """Raises NoInputError at once if the path is missing or cannot be read.
 
-
-def read_path(path: str) -> Iterator[Found | Skipped]:
-    """Raises NoInputError at once if the path is missing or cannot be read."""
+    Folders under it that are of a kind to `set_aside` are left out, as are a Maildir's.
+    """
     if path == "-":
-        return _read_stream(sys.stdin.buffer, path, named=True)
+        return _read_standard_input()
+    insist_on_path(path)
+    return _read_folder(path, set_aside) if Path(path).is_dir() else read_file(path, named=True)
+
+
+def insist_on_path(path: str) -> None:
     try:
         os.stat(path)  # noqa: PTH116 (Path would take "" for the current folder)
     except OSError as error:
         raise NoInputError(f"{path}: {error.strerror}") from error
     if not os.access(path, os.R_OK):
         raise NoInputError(f"{path}: Permission denied")
-    return _read_folder(path) if Path(path).is_dir() else _read_file(path, named=True)
 
 
-def _read_folder(top: str) -> Iterator[Found | Skipped]:
-    pending = [top]
-    visited = set()
+def read_file(path: str, named: bool = False) -> Iterator[Found | Skipped]:
+    folder, _, name = path.rpartition("/")
+    flags, stamp = _MAILDIR_FLAGS.search(name), _MAILDIR_TIME.match(name)
+    in_maildir = bool(flags or (stamp and folder.rpartition("/")[2] in ("cur", "new")))
+    if flags and not named and ("T" in flags[1] or "D" in flags[1]):
+        yield Skipped(path, DELETED if "T" in flags[1] else "a draft")
+        return
+    filed, servers = float(stamp[1]) if stamp and in_maildir else None, _SERVER_FILE.match(name)
+    try:
+        with open(path, "rb") as file:  # noqa: PTH123 (a Path for each message costs time)
+            for item in read_stream(file, path, named and not servers, in_maildir, filed):
+                if isinstance(item, Found) or item.cause == DELETED or not servers:
+                    yield item
+                elif named:
+                    yield Skipped(path, "a mail server's own file")
+    except OSError as error:
+        if named or not servers:
+            yield Skipped(path, _explain(error))
+
+
+def find_files(
+    top: str, set_aside: Container[FolderKind] | None = None
+) -> Iterator[MailFile | Skipped]:
+    """With nothing to set aside, those of every folder, in a Maildir too."""
+    pending, visited = [(top, tuple[str, ...]())], set()
     while pending:
-        folder = pending.pop()
+        directory, folder = pending.pop()
         try:
-            status = Path(folder).stat()
-            with os.scandir(folder) as listing:
+            status = Path(directory).stat()
+            with os.scandir(directory) as listing:
                 entries = sorted(listing, key=lambda entry: entry.name)
         except OSError as error:
-            yield Skipped(folder, _explain(error))
+            yield Skipped(directory, _explain(error))
             continue
         if (status.st_dev, status.st_ino) in visited:  # a link back into the tree
             continue
@@ -102,156 +99,91 @@ def _read_folder(top: str) -> Iterator[Found | Skipped]:
         is_maildir = any(entry.name in ("cur", "new") and entry.is_dir() for entry in entries)
         inner = []
         for entry in entries:
-            if _SERVER_FILE.match(entry.name) or (
-                is_maildir and entry.name in ("tmp", "subscriptions")
-            ):
-                continue
+            name = entry.name
             try:
-                cause = _reason_to_skip(entry, is_maildir)
+                if not entry.is_dir():
+                    within = _folder_of_file(entry, folder)
+                elif (is_maildir and name == "tmp") or _is_servers_directory(entry):
+                    continue
+                else:
+                    within = folder + (() if _NO_FOLDER.match(name) else folder_name(name))
+                cause = _reason_to_skip(entry, within[len(folder) :], is_maildir, set_aside)
             except OSError as error:
                 cause = _explain(error)
             if cause:
-                yield Skipped(entry.path, cause)
+                yield from [Skipped(entry.path, cause)] * (not _SERVER_FILE.match(name))
             elif entry.is_dir():
-                inner.append(entry.path)
+                inner.append((entry.path, within))
             else:
-                yield from _read_file(entry.path, named=False)
+                yield MailFile(entry.path, within)
         pending += reversed(inner)
 
 
-def _reason_to_skip(entry: os.DirEntry[str], is_maildir: bool) -> str:
+def folder_name(file_name: str) -> tuple[str, ...]:
+    """A dot starts a Maildir's folder, and parts it from its subfolders."""
+    name = _ENDING.sub("", file_name)
+    return tuple(split_name(name) if name.startswith(".") else split_name(name, "/"))
+
+
+def _read_standard_input() -> Iterator[Found | Skipped]:
+    source: Any = sys.stdin.buffer
+    stream = BufferedReader(source)  # which can look ahead
+    try:
+        yield from read_stream(stream, "-", named=True)
+        while stream.read(1 << 16):  # or whoever is writing gets a broken pipe
+            pass
+    finally:
+        stream.detach()
+
+
+def _read_folder(top: str, set_aside: Container[FolderKind]) -> Iterator[Found | Skipped]:
+    for item in find_files(top, set_aside):
+        yield from read_file(item.path) if isinstance(item, MailFile) else [item]
+
+
+def _is_servers_directory(entry: os.DirEntry[str]) -> bool:
+    if entry.name == "Attachments":
+        return Path(entry.path).with_name("Messages").is_dir()
+    return entry.name.startswith(("courierimap", "courierpop", "dovecot.index", ".imap"))
+
+
+def _folder_of_file(entry: os.DirEntry[str], folder: tuple[str, ...]) -> tuple[str, ...]:
+    """An mbox is a folder of its own. One message that was saved as "spam-12.eml" is not."""
     name = entry.name
-    if entry.is_dir():
-        if is_maildir and name not in ("cur", "new"):
-            # No list of names could cover every language's Junk and Trash.
-            return "a separate mail folder: name it to read it"
-        if _SET_ASIDE.search(name):
-            return "a junk, trash or drafts folder: name it to read it"
-    elif not entry.is_file():
+    if _ONE_MESSAGE.search(name) or _NO_FOLDER.match(name) or not entry.is_file():
+        return folder
+    if entry.path.rpartition("/")[0].endswith(("/cur", "/new")):
+        return folder
+    with suppress(PermissionError), Path(entry.path).open("rb") as file:
+        opening = opening_of_mailbox(file)
+        # A Takeout has every folder in one file, whose name speaks of spam and trash.
+        return folder + folder_name(name) if opening and not is_takeout(opening) else folder
+    return folder
+
+
+def _reason_to_skip(
+    entry: os.DirEntry[str],
+    name: tuple[str, ...],
+    in_maildir: bool,
+    set_aside: Container[FolderKind] | None,
+) -> str:
+    if not entry.is_dir() and not entry.is_file():
         return "not a regular file"
-    elif _SET_ASIDE.search(name) and _is_mbox_folder(entry):
-        return "a junk, trash or drafts folder: name it to read it"
-    return "hidden" if name.startswith(".") else ""
+    if set_aside is not None and name:
+        if in_maildir and entry.is_dir():
+            return "a separate mail folder: name it to read it, or use train --account"
+        if (kind := kind_of(name)) in set_aside:
+            return f"{kind.described}: name it to read it"
+    return (
+        "hidden"
+        if entry.name.startswith(".") and not (entry.is_dir() and _holds_a_maildir(entry))
+        else ""
+    )
 
 
-def _is_mbox_folder(entry: os.DirEntry[str]) -> bool:
-    """Tells a mail client's "Junk" from one message saved as "spam-12.eml"."""
-    if re.search(r"\.(?:eml|txt|msg)$|\d", entry.name, re.I):
-        return False
-    with Path(entry.path).open("rb") as file:
-        return _MBOX_START.match(next(_blocks(file), b"")) is not None
+def _holds_a_maildir(entry: os.DirEntry[str]) -> bool:
+    return Path(entry.path, "cur").is_dir() or Path(entry.path, "new").is_dir()
 
 
 def _explain(error: OSError) -> str:
-    return f"unreadable: {(error.strerror or 'error').lower()}"
-
-
-def _read_file(path: str, named: bool) -> Iterator[Found | Skipped]:
-    name = path.rpartition("/")[2]
-    if named and _SERVER_FILE.match(name):
-        yield Skipped(path, "a mail server's own file")
-        return
-    try:
-        with open(path, "rb") as file:  # noqa: PTH123 (a Path for each message costs time)
-            stamp = _MAILDIR_TIME.match(name)
-            yield from _read_stream(file, path, named, float(stamp[1]) if stamp else None)
-    except OSError as error:
-        yield Skipped(path, _explain(error))
-
-
-def _read_stream(
-    stream: BinaryIO, source: str, named: bool, filed: float | None = None
-) -> Iterator[Found | Skipped]:
-    blocks = _blocks(stream)
-    data = next(blocks, b"")
-    # A Maildir file is one message, whatever lines it holds.
-    if filed is None and (start := _MBOX_START.match(data)):
-        yield from _read_mbox(blocks, source, start[1], data[start.end() :])
-    elif cause := _why_not_mail(data, named):
-        yield Skipped(source, cause)
-    else:
-        pieces, size = [data], len(data)
-        while size < READ_LIMIT and (block := next(blocks, b"")):
-            pieces.append(block)
-            size += len(block)
-        while source == "-" and stream.read(_BLOCK):  # spare the writer a broken pipe
-            pass
-        yield Found(source, b"".join(pieces)[:READ_LIMIT], filed)
-
-
-def _blocks(stream: BinaryIO) -> Iterator[bytes]:
-    """The first block shows how the whole file was saved."""
-    first = stream.read(_BLOCK)
-    blocks: Iterator[bytes] = chain([first], iter(partial(stream.read, _BLOCK), b""))
-    if first.startswith((b"\xff\xfe", b"\xfe\xff")):  # by a Windows editor or shell
-        blocks = map(str.encode, codecs.iterdecode(blocks, "utf-16", "replace"))
-    if _CR_ONLY_MBOX.match(first):  # by a classic Mac OS mail client
-        blocks = (block.replace(b"\r", b"\n") for block in blocks)
-    return blocks
-
-
-def _why_not_mail(data: bytes, named: bool) -> str:
-    if not data.removeprefix(_BOM).strip():
-        return "empty"
-    for magic, cause in _NOT_MAIL:
-        if data.startswith(magic):
-            return cause
-    if data.startswith((b"Return-Path:", b"Received:", b"From:", b"Subject:", b"Delivered-To:")):
-        return ""
-    data = unify_lines(data)
-    fields, _ = split_fields(data, skip_preamble(data), len(data))
-    if any(name in _MAIL_FIELDS for name, _ in fields):
-        return ""
-    return "" if named and b"\0" not in data[:4096] else "not mail"
-
-
-def _read_mbox(
-    blocks: Iterator[bytes], source: str, from_line: bytes, data: bytes
-) -> Iterator[Found]:
-    number = 0
-    message = bytearray()
-    position = 0
-    ended = False
-    while True:
-        separator = _SEPARATOR.search(data, position)
-        if separator is None and not ended:
-            # Hold back what may be the start of a separator.
-            safe = max(position, len(data) - _LONGEST_SEPARATOR)
-            if len(message) < READ_LIMIT:
-                message += data[position:safe]
-            block = next(blocks, b"")
-            data, position, ended = data[safe:] + block, 0, not block
-            continue
-        message += data[position : separator.start() + 1 if separator else len(data)]
-        number += 1
-        found = bytes(message[:READ_LIMIT])
-        # Dovecot and Pine keep a folder's state in a made-up first message.
-        if not (number == 1 and b"FOLDER INTERNAL DATA" in found[:500] and b"X-IMAP" in found):
-            alone = number == 1 and separator is None
-            yield Found(source if alone else f"{source}:{number}", found, None, from_line)
-        if separator is None:
-            return
-        message.clear()
-        from_line, position = separator[1], separator.end()
-
-
-def find_date(message: bytes) -> float | None:
-    """When the newest hop took the message or, failing that, when the sender says it was sent."""
-    return received_at(message) or _first_date(_DATE, message)
-
-
-def received_at(message: bytes) -> float | None:
-    return _first_date(_RECEIVED, message)
-
-
-def _first_date(field: re.Pattern[bytes], message: bytes) -> float | None:
-    head = unify_lines(message[:16_384]).lstrip().partition(b"\n\n")[0]
-    return next(filter(None, (parse_date(found[1]) for found in field.finditer(head))), None)
-
-
-def parse_date(text: bytes) -> float | None:
-    try:
-        moment = parsedate_to_datetime(text[:100].decode("latin-1"))
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    except ValueError, OverflowError, IndexError:
-        return None
+    return f"unreadable: {(error.strerror or str(error)).lower()}"

@@ -39,7 +39,7 @@ class ScoredMessage:
         self.model, self.slots = model, model.table.find(self.tokens.keys)
         self.override_keys.table = model.table
         self.sums = model.table.read(self.slots)
-        self.scores = self._scores(self.sums)
+        self.scores = self.scores_with(self.sums)
 
     @property
     def has_verdict(self) -> bool:
@@ -58,7 +58,7 @@ class ScoredMessage:
                 users.append(name)
             if private:
                 sums = scorer.overlay(sums, model.table.look_up(self.tokens.keys ^ owner))
-        scores = self.scores if sums is self.sums else self._scores(sums)
+        scores = self.scores if sums is self.sums else self.scores_with(sums)
         refusable = min(scores.site, self.scores.site) > model.refusal_floor
         log_odds = self.calibration.log_odds(scores) * self.has_verdict
         return Prediction(log_odds, sums, scores, refusable, users)
@@ -66,7 +66,7 @@ class ScoredMessage:
     def override(self, prediction: Prediction, threshold: float, now: float) -> Reason | None:
         return self.override_keys.override(prediction.users, now, prediction.log_odds, threshold)
 
-    def _scores(self, sums: Sums) -> Scores:
+    def scores_with(self, sums: Sums) -> Scores:
         site = self.weights.score(sums, *self.model.learned)
         return Scores.of(
             self._starter_score, site if self.model.trained else site._replace(score=0.0)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 lazy from sqlite_utils import Database
 
+from spamd.disk import sync
 from spamd.errors import DamagedError, StoreError, TryLaterError
 from spamd.store.files import DatabaseFiles, create_private
 lazy from spamd.store.migrations import migrations
@@ -154,11 +155,7 @@ def write_snapshot(db: Connection, target: Path, beside: DatabaseFiles | None = 
 
 def put_in_place(draft: Path, target: Path) -> None:
     draft.replace(target)
-    folder = os.open(target.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    sync(target.parent)
 
 
 @contextmanager

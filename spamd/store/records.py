@@ -37,6 +37,7 @@ class LabelOutcome(StrEnum):
     LEARNED = "learned"
     RELABELLED = "relabelled"
     KNOWN = "already known"
+    OVERRULED = "left as a person labelled them"
     FORGOTTEN = "forgotten"
     UNKNOWN = "never learned"
 
@@ -63,6 +64,7 @@ class PackedLabel(Struct, array_like=True, gc=False):
     label: Label | None
     user: str
     source: Source
+    bulk: bool = False
 
 
 class Delivery(Struct, array_like=True, gc=False):

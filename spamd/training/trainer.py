@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from spamd.config import Settings
 from spamd.config.users import Directory
 from spamd.errors import PyspamdError
-from spamd.mail.mailboxes import find_date
+from spamd.mail.dates import find_date
 from spamd.model.model import RECIPE, Model
 from spamd.senders.sender_checks import SenderChecks
 from spamd.senders.sent import SentReader
@@ -87,13 +87,16 @@ class Trainer:
         self.add_labels([])
 
     def add_labels(
-        self, labels: Iterable[LabelledMessage], progress: Progress | None = None
+        self, labels: Iterable[LabelledMessage | PackedLabel], progress: Progress | None = None
     ) -> Counter[LabelOutcome]:
         """On return the labels are durable, and count for the next message scored."""
         outcomes: Counter[LabelOutcome] = Counter()
         with self._writer() as writer:
             beside_mail = isinstance(writer, WriterClient)
-            packed = (self.pack_label(label, beside_mail) for label in labels)
+            packed = (
+                one if isinstance(one, PackedLabel) else self.pack_label(one, beside_mail)
+                for one in labels
+            )
             while batch := list(islice(packed, _LABELS_AT_ONCE)):
                 outcomes.update(writer.add_labels(batch))
             _train(writer, progress)
@@ -134,7 +137,9 @@ class Trainer:
             give_way()
         message, user = parsed(labelled.message), self.users.user_of(labelled.user)
         excerpt = self.sender_checks.with_facts(message.excerpt, [self.users.names_of(user)], None)
-        return PackedLabel(message.identity, pack(excerpt), labelled.label, user, labelled.source)
+        return PackedLabel(
+            message.identity, pack(excerpt), labelled.label, user, labelled.source, labelled.bulk
+        )
 
     @contextmanager
     def _writer(self) -> Iterator[Writer | WriterClient]:

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from spamd.config import Costs
 from spamd.decision import Decision
 from spamd.evaluation.replay import Floats
+from spamd.feedback.audit import Suspect, audit_labels
 from spamd.store.queries import review
 from spamd.store.queries.search import Query
 from spamd.store.records import TAGGED
@@ -42,6 +43,7 @@ class Campaign(Struct):
 class Ranking(Struct):
     campaigns: list[Campaign]  # the largest first
     questions: list[tuple[int, int]]  # with the size of its group; the most telling first
+    suspects: list[Suspect]
     finished: float
     seconds: float
 
@@ -101,6 +103,14 @@ class ReviewQueue:
         questions = self._ask([(item, sizes[key]) for key, item in waiting])
         return sorted(questions, key=lambda question: -question.worth)
 
+    def suspects(self, viewer: Viewer) -> list[Suspect]:
+        found = audit_labels(self._context.pipeline, viewer.only)
+        return [one for one in found if self._context.may_read(viewer, one.user)]
+
+    def drop_suspect(self, viewer: Viewer, id: str) -> None:
+        if ranking := self._rankings.get(viewer):
+            ranking.suspects = [one for one in ranking.suspects if one.id != id]
+
     def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
 
@@ -127,8 +137,8 @@ class ReviewQueue:
         questions = self._rank(
             [(mail[place], n) for _, place, n in sorted(candidates)[-_RESCORED:]]
         )
-        now = time.monotonic()
-        self._rankings[viewer] = Ranking(campaigns, questions, now, now - began)
+        suspects, now = self.suspects(viewer), time.monotonic()
+        self._rankings[viewer] = Ranking(campaigns, questions, suspects, now, now - began)
 
     def _recent(self, viewer: Viewer, costs: Costs) -> list[Item]:
         """One delivery of each message, the latest first."""

@@ -3,7 +3,7 @@ import pytest
 from spamd.errors import NoInputError, NotMailError
 from spamd.evaluation.index import read_index
 from spamd.evaluation.streams import from_mailboxes
-from spamd.mail.mailboxes import Found
+from spamd.mail.mailbox_files import Found
 from spamd.model.labels import Label
 from testkit.letters import ham, spam
 

@@ -1,7 +1,7 @@
 import pytest
 
 from spamd.errors import NoInputError
-from spamd.feedback.imap.folders import Listed, assign_roles
+from spamd.feedback.imap.folders import Listed
 
 
 def roles(*folders, spam=(), ham=(), separator="/", gmail=False):

@@ -7,7 +7,8 @@ import pytest
 from spamd.errors import NoInputError
 from spamd.mail.headers import READ_LIMIT
 from spamd.mail.identity import identify
-from spamd.mail.mailboxes import Skipped, read_path
+from spamd.mail.mailbox_files import Skipped
+from spamd.mail.mailboxes import read_path
 
 FROM_LINE = b"From s@a.test Fri Jan  1 00:00:00 2027\n"
 NEW_YEAR = 1798761600

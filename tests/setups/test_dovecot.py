@@ -3,13 +3,18 @@ import os
 import shutil
 import smtplib
 import sqlite3
+import tempfile
 from collections import Counter
 from contextlib import closing
+from pathlib import Path
 
 import pytest
+import yaml
 from msgspec.structs import replace
 
+from spamd.cli.app import run
 from spamd.config import load_settings
+from spamd.doctor import programs
 from spamd.doctor.dovecot import check_dovecot
 from spamd.model.labels import Label
 from spamd.pipeline import Pipeline
@@ -27,6 +32,20 @@ pytestmark = pytest.mark.skipif(
 USERS = [f"{name}@example.org" for name in ("anna", "ben", "cleo", "dirk", "eve")]
 
 
+@pytest.fixture(scope="module", params=["2.3", "2.4"])
+def version(request):
+    if request.param == "2.4" and not rig.AVAILABLE_2_4:
+        pytest.skip("needs Dovecot 2.4 unpacked, as .ci/run does")
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def site(version):
+    with tempfile.TemporaryDirectory(prefix="pyspamd-site-") as folder:
+        Path(folder).chmod(0o755)
+        yield Path(folder)
+
+
 @pytest.fixture(scope="module")
 def daemon(site):
     daemon = spamc_daemon(site, workers=2)
@@ -36,8 +55,8 @@ def daemon(site):
 
 
 @pytest.fixture(scope="module")
-def dovecot(site, daemon):
-    with dovecot_with_snippets(site, USERS) as dovecot:
+def dovecot(site, daemon, version):
+    with dovecot_with_snippets(site, USERS, version) as dovecot:
         yield dovecot
 
 
@@ -77,12 +96,15 @@ def test_moves_teach_and_deleting_spam_does_not(dovecot, daemon):
     user, message = USERS[2], large(ham(7))
     with dovecot.client(user) as client:
         client.append("INBOX", message)
+        for name in (unflagged := ["Deleted Items", "Corbeille", "Bin", "Junk E-mail", "Old Spam"]):
+            client.create_folder(name)
     for source, target, expected in [
         ("INBOX", "Junk", Label.SPAM),
         ("Junk", "Archive", Label.HAM),
         ("Archive", "Junk", Label.SPAM),
         ("Junk", "Trash", Label.SPAM),
         ("Trash", "Junk", Label.SPAM),
+        *[(*way, Label.SPAM) for name in unflagged for way in (("Junk", name), (name, "Junk"))],
         ("Junk", "Papierkorb", Label.SPAM),
     ]:
         move(dovecot, user, source, target)
@@ -91,7 +113,12 @@ def test_moves_teach_and_deleting_spam_does_not(dovecot, daemon):
     assert labels(daemon, user) == {("spam", "move"): 1}
 
 
-def test_doctor(dovecot, daemon, site):
+def test_doctor(dovecot, daemon, site, monkeypatch):
+    def output(*command):
+        return programs.output(*dovecot.runner, *command)
+
+    monkeypatch.setattr("spamd.doctor.dovecot.output", output)
+
     def said(settings):
         return " ".join(each.text for each in check_dovecot(settings, dovecot.config))
 
@@ -105,6 +132,11 @@ def test_doctor(dovecot, daemon, site):
     aside.rename(compiled)
     shutil.chown(site / "tell.sock", group="mail")
     assert "moved-in.sieve is not compiled" in text and "Dovecot does not join" in text
+    wrong = "99-pyspamd.conf" if dovecot.version == "2.4" else "99-pyspamd-2.4.conf"
+    (site / "wrong.conf").write_text(
+        f"{dovecot.config.read_text()}!include {site}/dovecot/{wrong}\n"
+    )
+    assert "Keep only one file" in next(check_dovecot(settings, site / "wrong.conf")).fix
 
 
 def test_a_move_of_2000_is_learned_afterwards_in_order_and_across_a_restart(dovecot, daemon):
@@ -131,3 +163,13 @@ def test_with_the_daemon_down_a_move_succeeds_and_dovecot_logs_it(dovecot, down)
     move(dovecot, USERS[4], "INBOX", "Junk")
     assert dovecot.messages(USERS[4], "Junk") == [spam(3)]
     eventually(lambda: "failed to pipe message to program `tell.sock'" in dovecot.log)
+
+
+def test_the_master_user_of_the_manual_can_train(dovecot, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("PYSPAMD_IMAP_PASSWORD", rig.MASTER_PASSWORD)
+    account = {"url": dovecot.url(rig.MASTER), "users": USERS[:1]}
+    (tmp_path / "p.yaml").write_text(
+        yaml.safe_dump({"database": "m.db", "imap": {"accounts": [account]}})
+    )
+    assert run(["--config", f"{tmp_path}/p.yaml", "imap-train"]) == 0
+    assert "Junk: spam" in capsys.readouterr().out

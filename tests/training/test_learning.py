@@ -60,7 +60,7 @@ def test_learning_twice_changes_nothing():
         (Source.COMMAND, Source.MOVE, LabelOutcome.RELABELLED),
         (Source.MOVE, Source.MOVE, LabelOutcome.RELABELLED),
         (Source.FILTER, Source.KEPT, LabelOutcome.RELABELLED),
-        (Source.MOVE, Source.KEPT, LabelOutcome.KNOWN),
+        (Source.MOVE, Source.KEPT, LabelOutcome.OVERRULED),
         (Source.FOLDER, Source.FILTER, LabelOutcome.KNOWN),
     ],
 )

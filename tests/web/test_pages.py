@@ -6,6 +6,7 @@ import pytest
 from spamd.model.evidence import Clue
 from spamd.model.labels import Label, Source
 from spamd.pipeline import Pipeline
+from spamd.types import LabelledMessage
 from spamd.web.auth.viewer import Viewer
 from spamd.web.pages import mail as mail_pages
 from spamd.web.pages.evidence import marked
@@ -241,3 +242,16 @@ def test_a_message_shows_what_was_decided_and_the_list_that_still_decides(folder
     shown = words(page.visitor(ANNA).read(f"/mail/{id}"))
     assert "because the sender is on a deny list (senders.deny: @example.net)" in shown
     assert "still treated as spam, whatever it is labelled" in shown
+
+
+def test_the_queue_shows_labels_that_look_wrong_to_their_owner(page):
+    with Pipeline(page.settings) as pipeline:
+        pipeline.trainer.add_labels([LabelledMessage(spam(100), Label.HAM, ANNA, Source.FOLDER)])
+    anna, bob = page.visitor(ANNA), page.visitor(BOB)
+    assert "looks like spam" not in bob.read("/queue") + page.visitor(ADMIN).read("/queue")
+    id = field(anna.read("/queue"), "id")
+    bob.post("/relabel", id=id, label="ham")
+    assert "Learned as good, looks like spam" in anna.read("/queue")
+    anna.post("/relabel", id=id, label="spam")
+    assert "looks like spam" not in anna.read("/queue")
+    assert page.context.pipeline.explain(spam(100), ANNA).label == "spam"

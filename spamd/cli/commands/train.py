@@ -5,15 +5,20 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 
 import click
 lazy from tqdm import tqdm
 
+from spamd.cli.labelling import Labeller
 from spamd.cli.options import current_settings, user_option
 from spamd.cli.path_lists import PathLists, paths_option
 from spamd.cli.sources import Sources
 from spamd.cli.terminal import say, warn
-from spamd.mail.mailboxes import Skipped
+from spamd.cli.training_report import say_audit, say_folders
+from spamd.feedback.accounts import folders_of
+from spamd.mail.folder_names import GOOD_MAIL
+from spamd.mail.mailbox_files import Skipped
 from spamd.model.labels import Label
 from spamd.pipeline import Pipeline
 from spamd.policy.lists import ListMatch
@@ -21,26 +26,32 @@ from spamd.policy.reasons import despite_label
 from spamd.store.records import LabelOutcome
 from spamd.types import LabelledMessage, parsed
 
+type Named = Iterable[tuple[str, LabelledMessage]]  # each with the name of its source
+
 _FLAGS = {"--spam": Label.SPAM, "--ham": Label.HAM, "--forget": None}
 
 
 @click.command(
     "train",
     cls=PathLists,
-    options_metavar="[--user USER] [--spam PATH...] [--ham PATH...] [--forget PATH...]"
-    " [--sent PATH...]",
+    options_metavar="[--user USER] [--account PATH...] [--spam PATH...] [--ham PATH...]"
+    " [--forget PATH...] [--sent PATH...] [--audit]",
 )
 @user_option
+@paths_option("--account", "Learn from all the folders of this Maildir, or folder of mailboxes.")
 @paths_option("--spam", "Learn these as spam.")
 @paths_option("--ham", "Learn these as good mail.")
 @paths_option("--sent", "Learn whom these were sent to.")
 @paths_option("--forget", "Take these out again.")
+@click.option("--audit", is_flag=True, help="List the labels that look wrong.")
 def command(
     user: str,
+    account: tuple[str, ...],
     spam: tuple[str, ...],
     ham: tuple[str, ...],
     sent: tuple[str, ...],
     forget: tuple[str, ...],
+    audit: bool,
 ) -> None:
     """Learn from spam and good mail, or correct a mistake.
 
@@ -49,25 +60,59 @@ def command(
     the old one. A running daemon uses the result at once.
     """
     flags = _flag_of_each_path({"--forget": forget, "--spam": spam, "--ham": ham})
-    if not flags and not sent:
-        raise click.UsageError("Give --spam, --ham or --forget, each with one PATH or more.")
+    if not (flags or sent or account or audit):
+        raise click.UsageError(
+            "Give --account, --spam, --ham or --forget, each with one PATH or more."
+        )
     with Pipeline(current_settings()) as pipeline:
         if sent:  # first, so that the checks know who is a correspondent
             _learn_sent(pipeline, sent, user)
-        if not flags:
-            return
-        sources = Sources([*forget, *spam, *ham], pipeline)
-        read: Counter[str] = Counter()
-        listed: dict[ListMatch, None] = {}
-        labels = _noting_lists(pipeline, _labels(flags, sources, user, read), listed)
-        with _progress(labels) as (labels, trained):
-            outcomes = pipeline.trainer.add_labels(labels, trained)
-        _say_counts(read, outcomes, sources.skipped)
-        for match in listed:
-            say(despite_label(match.entry, match.denies))
+        in_bulk = bool(flags or account) and _learn(pipeline, flags, account, user)
+        if (
+            (audit or in_bulk)
+            and not say_audit(pipeline, user or (None if audit else ""))
+            and audit
+        ):
+            say("No label looks wrong.")
+
+
+def _learn(pipeline: Pipeline, flags: dict[str, str], accounts: tuple[str, ...], user: str) -> bool:
+    """Returns whether that was a whole mailbox."""
+    sources = Sources(list(flags), pipeline)
+    labeller, listed = Labeller(pipeline, sources, user), dict[ListMatch, None]()
+    folders = [
+        one for path in accounts for one in folders_of(path, pipeline, user, sources.skipped)
+    ]
+    for folder in folders:  # what is named by itself keeps its own flag
+        folder.files = [one for one in folder.files if not sources.names(one)]
+    if pipeline.settings.senders.correspondents:
+        pipeline.trainer.add_sent(labeller.sent(folders), user)
+    named = (one for path, flag in flags.items() for one in labeller.named(path, _FLAGS[flag]))
+    with _progress(_noting_lists(pipeline, chain(named, labeller.found(folders)), listed)) as (
+        labels,
+        trained,
+    ):
+        agreed = labeller.agreed(labels)
+        outcomes = pipeline.trainer.add_labels(agreed, trained)
+    if accounts:
+        say("The folders counted as follows.")
+        say_folders((name, kind, count) for (name, kind), count in labeller.counted.items())
+        read = {name for name, _ in labeller.counted}
+        say_folders(
+            (one.name, one.kind, None)
+            for one in folders
+            if one.name not in read and one.files and one.kind not in GOOD_MAIL
+        )
+    _say_counts(labeller.read, outcomes, sources.skipped)
+    for match in listed:
+        say(despite_label(match.entry, match.denies))
+    if not labeller.counted:
         sources.insist_on_mail()
-        if why := pipeline.status().tagging:
-            warn(f"nothing is tagged yet. {why}")
+    if accounts and not labeller.read[Label.SPAM]:
+        warn("found no spam. If it is in a folder with an unusual name, give that with --spam")
+    if why := pipeline.status().tagging:
+        warn(f"nothing is tagged yet. {why}")
+    return any(one.bulk or not one.source.by_person for one in agreed)
 
 
 def _flag_of_each_path(lists: dict[str, tuple[str, ...]]) -> dict[str, str]:
@@ -89,39 +134,27 @@ def _learn_sent(pipeline: Pipeline, paths: tuple[str, ...], user: str) -> None:
     say(f"Learned the addressees of {count:,} sent message{'s' * (count != 1)}.")
 
 
-def _labels(
-    flags: dict[str, str], sources: Sources, user: str, read: Counter[str]
-) -> Iterator[LabelledMessage]:
-    for path, flag in flags.items():
-        # In `--ham mail --spam mail/adverts`, the adverts are spam and only spam.
-        for _, message in sources.read(path, but=sources.named_inside(path)):
-            read[flag] += 1
-            yield LabelledMessage(message, _FLAGS[flag], user)
-
-
-def _noting_lists(
-    pipeline: Pipeline, labels: Iterable[LabelledMessage], listed: dict[ListMatch, None]
-) -> Iterable[LabelledMessage]:
+def _noting_lists(pipeline: Pipeline, labels: Named, listed: dict[ListMatch, None]) -> Named:
     """Gathers the entries that go against a label."""
-    for one in labels:
+    for name, one in labels:
         one.message = parsed(one.message)
         match = one.label and pipeline.list_match(one.message, one.user)
         if match and match.denies != (one.label is Label.SPAM):
             listed[match] = None
-        yield one
+        yield name, one
 
 
 @contextmanager
 def _progress(
-    labels: Iterable[LabelledMessage],
-) -> Iterator[tuple[Iterable[LabelledMessage], Callable[[int, int], None] | None]]:
+    labels: Named,
+) -> Iterator[tuple[Named, Callable[[int, int], None] | None]]:
     """One bar on a terminal, first for reading and then for learning. None anywhere else."""
     if not sys.stderr.isatty():
         yield labels, None
         return
     with tqdm(desc="Reading", unit=" messages", leave=False) as bar:
 
-        def counted() -> Iterator[LabelledMessage]:
+        def counted() -> Named:
             for label in labels:
                 bar.update()
                 yield label
@@ -136,9 +169,9 @@ def _progress(
 
 
 def _say_counts(
-    read: Counter[str], outcomes: Counter[LabelOutcome], skipped: list[Skipped]
+    read: Counter[Label | None], outcomes: Counter[LabelOutcome], skipped: list[Skipped]
 ) -> None:
-    kinds = {"--spam": "spam", "--ham": "ham", "--forget": "to forget"}
+    kinds = {Label.SPAM: "spam", Label.HAM: "ham", None: "to forget"}
     totals = ", ".join(f"{read[flag]:,} {kind}" for flag, kind in kinds.items() if read[flag])
     say(f"Read {totals or 'no messages'}.")
     counts = [f"{outcomes[LabelOutcome.LEARNED]:,} learned"]
@@ -146,6 +179,7 @@ def _say_counts(
         f"{outcomes[outcome]:,} {words}"
         for outcome, words in (
             (LabelOutcome.RELABELLED, "relabelled"),
+            (LabelOutcome.OVERRULED, "left as a person labelled them"),
             (LabelOutcome.FORGOTTEN, "forgotten"),
             (LabelOutcome.UNKNOWN, "never learned"),
         )

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from itertools import islice
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from spamd.decision import Reason, Verdict
 from spamd.feedback.imap.reading import BODY, Reader, Wanted, count_failure
 from spamd.feedback.imap.report import Entry, Report
+from spamd.feedback.imap.session import Session
 from spamd.model.labels import Label
 from spamd.pipeline import Pipeline
-from spamd.store.tables.imap_state import ImapState, Mailbox, Mark, TrackedMessage
+from spamd.store.tables.imap_state import Folder, ImapState, Mailbox, Mark, Role, TrackedMessage
 from spamd.types import Envelope, FilterResult
 
 _MOVED_AT_ONCE = 100
@@ -37,10 +39,31 @@ def new_mail(mailbox: Mailbox) -> Wanted:
     ]
 
 
+def remove_originals(session: Session, mailbox: Mailbox, folders: dict[str, Folder]) -> None:
+    """Finish our moves that were cut off after the copy. `folders` is a new scan."""
+    before, inbox = mailbox.folders.get("INBOX"), folders.get("INBOX")
+    if not before or not inbox or before.validity != inbox.validity:
+        return
+    in_junk = {
+        key for one in folders.values() if one.role is Role.JUNK for key in one.copies.values()
+    }
+    uids = [
+        uid
+        for uid, key in inbox.copies.items()
+        if uid in before.copies and key in in_junk and mailbox.tracked_messages[key].filed
+    ]
+    if uids:
+        session.examine("INBOX", inbox.validity)
+        session.remove(uids)
+        folders["INBOX"] = replace(
+            inbox, copies={u: k for u, k in inbox.copies.items() if u not in uids}
+        )
+
+
 class Filer(Struct):
     pipeline: Pipeline
     reader: Reader
-    notes: ImapState
+    state: ImapState
     user: str
     junk: str
     report: Report
@@ -55,7 +78,7 @@ class Filer(Struct):
                 spam.tracked.owed = False
                 self.report.moved += 1
                 yield spam.entry
-        self.notes.save()
+        self.state.save()
 
     def _find_spam(self, new: Wanted, dry_run: bool) -> Iterator[_Spam]:
         for tracked, folder, uid, message in self.reader.read(new, BODY, ["INBOX"]):
@@ -88,7 +111,7 @@ class Filer(Struct):
         # Noted first, so that our own move can never be taken for the user's.
         for spam in batch:
             spam.tracked.filed, spam.tracked.screened = True, False
-        self.notes.save()
+        self.state.save()
         self.reader.session.move([spam.entry.uid for spam in batch], self.junk)
         for spam in batch:
             spam.tracked.screened = True

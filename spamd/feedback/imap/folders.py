@@ -4,136 +4,74 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 
+from spamd.checks.known.hosts import kind_of
 from spamd.errors import NoInputError
+from spamd.mail.folder_names import GOOD_MAIL, FolderKind
 from spamd.store.tables.imap_state import Role
+
+# Rules file mail in a user's own folders unseen, so that counts only as it does in the Inbox.
+_ROLES = {
+    FolderKind.INBOX: Role.INBOX,
+    FolderKind.OTHER: Role.INBOX,
+    FolderKind.ARCHIVE: Role.ARCHIVE,
+    FolderKind.JUNK: Role.JUNK,
+    FolderKind.TRASH: Role.TRASH,
+}
 
 
 class Listed(Struct):
     name: str
     separator: str = ""
     flags: frozenset[str] = frozenset()  # in lower case
+    shared: bool = False  # what is done there may be someone else's act
 
     @property
     def path(self) -> list[str]:
         return self.name.split(self.separator) if self.separator else [self.name]
 
 
-def _plain(name: str) -> str:
-    """Without case, accents or punctuation, which vary from one mail program to the next."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name.casefold())))
+class Folders(NamedTuple):
+    kinds: dict[str, FolderKind]  # of all that can be opened
+    roles: dict[str, Role]  # of those to follow. The first with the role JUNK is where spam belongs
 
 
-_NAMES = {
-    "\\junk": """junk, junk e-mail, junk mail, spam, bulk, bulk mail, spamverdacht, unerwünscht,
-        courrier indésirable, indésirables, éléments indésirables, pourriel, pourriels,
-        correo no deseado, no deseado, correo basura, posta indesiderata, indesiderata,
-        lixo eletrônico, lixo electrónico, e-mail de lixo, ongewenste e-mail, ongewenst,
-        ongewenste reclame, skräppost, skräp, uønsket e-post, uønsket mail, uønsket post, uønsket,
-        søppelpost, roskaposti, wiadomości-śmieci, niechciane, nevyžádaná pošta, nevyžiadaná pošta,
-        levélszemét, e-mail nedorit, istenmeyen e-posta, istenmeyen, gereksiz e-posta, gereksiz,
-        спам, нежелательная почта, небажана пошта, ανεπιθύμητα, ανεπιθύμητη αλληλογραφία,
-        迷惑メール, 垃圾邮件, 垃圾郵件, 垃圾箱, 스팸, 스팸함, 스팸메일함, 스팸편지함, 정크 메일,
-        דואר זבל, البريد العشوائي, البريد غير الهام, thư rác, อีเมลขยะ, स्पैम""",
-    "\\trash": """trash, bin, deleted, deleted items, deleted messages, wastebasket, papierkorb,
-        gelöscht, gelöschte elemente, gelöschte objekte, corbeille, éléments supprimés, papelera,
-        elementos eliminados, cestino, posta eliminata, lixeira, lixo, itens excluídos,
-        itens eliminados, prullenbak, prullenmand, verwijderde items, papperskorg, papperskorgen,
-        borttaget, papirkurv, slettet post, slettede elementer, roskakori, poistetut, kosz,
-        elementy usunięte, koš, odstraněná pošta, kuka, törölt elemek, coș de gunoi, çöp kutusu,
-        silinmiş öğeler, корзина, удаленные, кошик, видалені, κάδος, διαγραμμένα, ゴミ箱, ごみ箱,
-        削除済みアイテム, 已删除, 已删除邮件, 废纸篓, 垃圾桶, 刪除的郵件, 휴지통, 지운 편지함, אשפה,
-        פריטים שנמחקו, المهملات, العناصر المحذوفة, thùng rác, ถังขยะ, expunged""",
-    "\\drafts": """drafts, draft, templates, outbox, notes, entwürfe, brouillons, borradores, bozze,
-        rascunhos, concepten, utkast, kladder, kladd, luonnokset, kopie robocze, wersje robocze,
-        szkice, koncepty, piszkozatok, ciorne, taslaklar, черновики, чернетки, πρόχειρα, 下書き,
-        草稿, 草稿箱, 임시 보관함, טיוטות, المسودات, thư nháp""",
-    "\\sent": """sent, sent items, sent mail, sent messages, gesendet, gesendete elemente,
-        gesendete objekte, envoyés, éléments envoyés, messages envoyés, enviados, enviadas,
-        elementos enviados, itens enviados, inviata, posta inviata, verzonden, verzonden items,
-        skickat, sendt, sendt post, sendte elementer, lähetetyt, wysłane, elementy wysłane,
-        odeslané, odeslaná pošta, elküldött elemek, trimise, gönderilmiş öğeler, отправленные,
-        надіслані, απεσταλμένα, 送信済み, 送信済みアイテム, 已发送, 已发送邮件, 寄件備份,
-        보낸 편지함, נשלח, المرسلة, đã gửi""",
-    "\\archive": """archive, archives, archiv, archivo, archivados, archivio, arquivo,
-        arquivo morto, archief, arkiv, arkisto, archiwum, archívum, arhivă, arşiv, архив, архів,
-        αρχειοθέτηση, アーカイブ, 归档, 存档, 封存, 보관함, ארכיון, الأرشيف, lưu trữ""",
-}
-_USE_BY_NAME = {_plain(name): use for use, names in _NAMES.items() for name in names.split(",")}
-_SUSPECT = re.compile(r"spam|junk|quarantine|phish|спам")
-_NOT_SUSPECT = re.compile(r"(?:not|non|no|kein)(?:spam|junk)")
-_VIEWS = frozenset({"\\all", "\\flagged", "\\important"})  # of mail that lies in other folders
-
-
-def assign_roles(
+def classify(
     listed: Sequence[Listed], spam: Sequence[str], ham: Sequence[str], *, gmail: bool = False
-) -> dict[str, Role]:
-    """The folders to follow. The first with the role JUNK is where spam belongs."""
+) -> Folders:
     flags = {tuple(folder.path): folder.flags for folder in listed}
     listed = [folder for folder in listed if not folder.flags & {"\\noselect", "\\nonexistent"}]
     junk_is_flagged = any("\\junk" in folder.flags for folder in listed)
-    roles: dict[str, Role] = {}
+    kinds, roles = {}, {}
     for folder in sorted(listed, key=lambda one: ("\\junk" not in one.flags, len(one.path))):
-        role = _role(folder, flags, junk_is_flagged, gmail)
-        if role:
-            roles[folder.name] = Role.OTHER if ham and role in (Role.INBOX, Role.ARCHIVE) else role
+        parents = [
+            flags.get(tuple(folder.path[:depth]), ()) for depth in range(1, len(folder.path))
+        ]
+        kind = kind_of(folder.path, folder.flags.union(*parents))
+        if kind is FolderKind.JUNK and junk_is_flagged and "\\junk" not in folder.flags:
+            kind = FolderKind.SUSPECT  # "Old spam": a move there is neither a rescue nor a report
+        if gmail and "\\all" in folder.flags:  # the only archive there, and without Spam or Trash
+            kind = FolderKind.INBOX
+        kinds[folder.name] = FolderKind.SHARED if folder.shared else kind
+        if role := _ROLES.get(kinds[folder.name]):
+            only_watched = (ham and kind in GOOD_MAIL) or (gmail and kind is FolderKind.OTHER)
+            roles[folder.name] = Role.OTHER if only_watched else role
+    listed = [folder for folder in listed if not folder.shared]
     named = [_find(name, listed) for name in spam]
     for folder in named:
         if folder.name == "INBOX":
             raise NoInputError("the Inbox cannot be a spam folder; name the one that spam goes to")
-        roles[folder.name] = Role.JUNK
+        kinds[folder.name], roles[folder.name] = FolderKind.JUNK, Role.JUNK
     for folder in (_find(name, listed) for name in ham):
-        uses = _uses(folder, flags)
-        if folder in named or uses & {"\\trash", "\\drafts"}:
+        if folder in named or kinds[folder.name] in (FolderKind.TRASH, FolderKind.DRAFTS):
             what = "named for spam too" if folder in named else "Trash or Drafts, and so never ham"
             raise NoInputError(f"the folder {folder.name!r} is {what}; leave it out")
         roles[folder.name] = Role.INBOX if folder.name == "INBOX" else Role.ARCHIVE
-    return roles
-
-
-def sent_folders(listed: Sequence[Listed]) -> list[str]:
-    flags = {tuple(folder.path): folder.flags for folder in listed}
-    return [
-        folder.name
-        for folder in listed
-        if _uses(folder, flags) & {"\\sent", "\\trash", "\\junk"} == {"\\sent"}
-        and not folder.flags & {"\\noselect", "\\nonexistent"}
-    ]
-
-
-def _role(
-    folder: Listed, flags: dict[tuple[str, ...], frozenset[str]], junk_is_flagged: bool, gmail: bool
-) -> Role | None:
-    if folder.name == "INBOX":
-        return Role.INBOX
-    if "\\junk" in folder.flags:
-        return Role.JUNK
-    uses = _uses(folder, flags)
-    if "\\trash" in uses:
-        return Role.TRASH
-    if gmail and "\\all" in uses:  # the only archive there, and without Spam or Trash
-        return Role.INBOX
-    if uses & {"\\drafts", "\\sent", *_VIEWS}:
-        return None
-    inner = [part for part in folder.path if part.upper() != "INBOX" and not part.startswith("[")]
-    name = _plain("".join(inner))
-    if not junk_is_flagged and len(inner) == 1 and _USE_BY_NAME.get(name) == "\\junk":
-        return Role.JUNK
-    if _SUSPECT.search(name) or "\\junk" in uses:
-        # "Old spam", "Lists/spamassassin": a move there is neither a rescue nor a report.
-        return Role.OTHER if _NOT_SUSPECT.search(name) else None
-    return Role.ARCHIVE if "\\archive" in uses else Role.OTHER
-
-
-def _uses(folder: Listed, flags: dict[tuple[str, ...], frozenset[str]]) -> set[str]:
-    """Its own and its parents': a deleted folder is moved under Trash."""
-    uses: set[str] = set()
-    for depth, part in enumerate(folder.path, 1):
-        uses |= flags.get(tuple(folder.path[:depth]), frozenset())
-        uses.add(_USE_BY_NAME.get(_plain(part), ""))
-    return uses
+        kinds[folder.name] = FolderKind.INBOX
+    return Folders(kinds, roles)
 
 
 def _find(name: str, listed: Sequence[Listed]) -> Listed:

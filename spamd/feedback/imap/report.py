@@ -1,10 +1,11 @@
-"""What a visit to a mailbox has to tell."""
+"""What a run on a mailbox has to tell."""
 
 from collections import Counter
 
 from msgspec import Struct, field
 
 from spamd.mail.excerpt import Excerpt
+from spamd.mail.folder_names import FolderKind
 from spamd.model.labels import Label, Source
 from spamd.store.records import LabelOutcome
 from spamd.store.tables.imap_state import Role
@@ -22,11 +23,12 @@ class Entry(Struct):
 
 class Report(Struct):
     folders: dict[str, Role] = {}
-    taught: Counter[tuple[Label | None, Source]] = field(default_factory=Counter)
+    labels: Counter[tuple[Label | None, Source]] = field(default_factory=Counter)
     outcomes: Counter[LabelOutcome] = field(default_factory=Counter)
     waiting: int = 0  # in the Inbox, and too new to count
     sent: int = 0  # messages that told whom the user writes to
-    sent_folders: list[str] = []
+    kinds: dict[str, FolderKind] = {}
+    first: bool = False  # the mailbox has not been read before
     opted_out: bool = False
     scored: int = 0
     moved: int = 0

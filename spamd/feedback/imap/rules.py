@@ -1,13 +1,13 @@
-"""Telling a person's act from a filter's, by comparing two looks at a mailbox.
+"""Telling a person's act from a filter's, by comparing two scans of a mailbox.
 
 No sockets and no clock: `evaluate` runs its simulated users through these same rules.
 
-A message may arrive and be moved between two looks. What it leaves behind is a gap: a UID that its
-first folder gave out, and that no message holds.
+Only what was seen on both sides is a move. A message that comes and goes between two scans leaves
+a gap in its first folder's UIDs, but servers leave gaps for other reasons too. So a gap is never a
+label, and only a reason for imap-filter to hold back.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -32,13 +32,13 @@ _SIDES = {
 class _Copy(Struct, gc=False):
     folder: Folder
     uid: int
-    new: bool  # the last look did not see it in this folder
+    new: bool  # the last scan did not see it in this folder
     fresh: bool  # and it was certainly not there then
     passed: bool  # the user has read it, or something that came after it
 
 
 def follow(mailbox: Mailbox, folders: dict[str, Folder], now: float, keep_days: float) -> None:
-    """Take in a new look, each of whose copies has a trail. Changed labels are marked `owed`."""
+    """Take in a new scan, each of whose copies is tracked. Changed labels are marked `owed`."""
     _forget_sides_in_lost_folders(mailbox, folders)
     scan = _Scan(mailbox, folders, now, keep_days * DAY)
     for key, tracked in list(mailbox.tracked_messages.items()):
@@ -48,7 +48,7 @@ def follow(mailbox: Mailbox, folders: dict[str, Folder], now: float, keep_days: 
         if tracked.gone and now - tracked.gone > _REMEMBERED:
             del mailbox.tracked_messages[key]
     mailbox.folders, mailbox.sync.scanned = folders, now
-    mailbox.sync.in_transit = scan.in_transit
+    mailbox.sync.junk_had_gaps = scan.junk_gaps
 
 
 def owed(mailbox: Mailbox) -> list[tuple[bytes, TrackedMessage]]:
@@ -76,18 +76,20 @@ def _forget_sides_in_lost_folders(mailbox: Mailbox, folders: dict[str, Folder]) 
 
 class _Scan:
     def __init__(self, box: Mailbox, folders: dict[str, Folder], now: float, keep: float) -> None:
-        self._now, self._keep, self._looked = now, keep, box.sync.scanned
+        self._now, self._keep, self._scanned = now, keep, box.sync.scanned
         self.copies: defaultdict[bytes, list[_Copy]] = defaultdict(list)
-        gaps = dict.fromkeys((*Label, None), 0)
-        strangers: list[tuple[Role, TrackedMessage]] = []  # new to us, and new to their folder
-        tagged = dict.fromkeys(Role, 0)
+        self.junk_gaps, tagged = 0, dict.fromkeys(Role, 0)
         for name, folder in folders.items():
             old = box.folders.get(name)
             renumbered: set[bytes] = set()
             if not old or old.validity != folder.validity:
                 renumbered = set(old.copies.values()) if old else set()
                 old = Folder(folder.role, folder.validity, folder.next_uid)
-            gaps[_SIDES[folder.role]] += folder.next_uid - max(old.next_uid, folder.floor)
+            if folder.role is Role.JUNK:
+                first = max(old.next_uid, folder.floor)
+                self.junk_gaps += (
+                    folder.next_uid - first - sum(uid >= first for uid in folder.copies)
+                )
             last_read = max(folder.copies.keys() - folder.unread, default=0)
             for uid, key in folder.copies.items():
                 fresh, tracked = uid >= old.next_uid, box.tracked_messages[key]
@@ -95,27 +97,10 @@ class _Scan:
                 self.copies[key].append(_Copy(folder, uid, new, fresh, uid <= last_read))
                 if tracked.mark is Mark.SPAM and tracked.source is not Source.MOVE:
                     tagged[folder.role] += 1
-                if fresh:
-                    gaps[_SIDES[folder.role]] -= 1
-                    if not tracked.side:
-                        strangers.append((folder.role, tracked))
-
-        def count(roles: Iterable[Role], *, spam: bool) -> int:
-            return sum(r in roles and (t.mark is Mark.SPAM) == spam for r, t in strangers)
-
-        # Folders are read one by one, so a look can see the gap before it sees the message.
-        self.in_transit = max(0, gaps[Label.SPAM] - sum(r is not Role.JUNK for r, _ in strangers))
-        gaps[Label.SPAM] += box.sync.in_transit
-        left_junk = gaps[Label.SPAM] - count([Role.TRASH], spam=True)
-        left_good = gaps[Label.HAM] - count([Role.TRASH], spam=False)
+        # Folders are read one by one, so a scan can see the gap before it sees the message.
+        self._may_have_left_junk = self.junk_gaps > 0 or box.sync.junk_had_gaps > 0
         # Where tagged mail is not filed in Junk, finding it in the Inbox says nothing.
-        self._tags_go_to_junk = tagged[Role.JUNK] + gaps[Label.SPAM] >= tagged[Role.INBOX]
-        self._some_left_junk = left_junk > 0
-        # Unless there is a gap for each of them, there is no telling which ones were moved.
-        strays = count([Role.INBOX, Role.ARCHIVE, Role.OTHER], spam=True)
-        self._strays_were_rescued = self._tags_go_to_junk and strays <= left_junk
-        self._untagged_were_moved = count([Role.JUNK], spam=False) <= left_good
-        self._some_left_good = left_good > 0
+        self._tags_go_to_junk = tagged[Role.JUNK] >= tagged[Role.INBOX]
 
     def follow(self, tracked: TrackedMessage, copies: list[_Copy]) -> None:
         junk = [copy for copy in copies if copy.folder.role is Role.JUNK]
@@ -153,33 +138,21 @@ class _Scan:
         tracked.side = Label.SPAM
         if tracked.label is Label.SPAM:
             return
-        if tracked.mark is Mark.SPAM:
-            source = Source.FILTER
-        elif not copy.fresh:
-            marked = {Mark.CLEAN: Source.MOVE, Mark.DISPUTED: Source.FILTER}
-            source = marked.get(tracked.mark, Source.FOLDER)
-        elif self._untagged_were_moved or self._before_last_look(tracked.arrived):
-            source = Source.MOVE
-        elif tracked.mark is Mark.DISPUTED:
-            source = Source.FILTER
-        elif self._before_last_look(tracked.delivered):
-            source = Source.FOLDER  # not delivered here, but brought from another account
-        elif self._some_left_good and tracked.mark is not Mark.NONE:
-            source = Source.FOLDER
-        else:
-            source = Source.FILTER  # delivered straight to Junk, by one that leaves no mark
-        self._decide(tracked, Label.SPAM, source)
+        # Mail that is new and unread was most likely delivered there, by one that leaves no mark.
+        unseen = copy.fresh and copy.uid in copy.folder.unread
+        delivered = unseen and not self._before_last_scan(tracked.delivered or tracked.arrived)
+        by_filter = tracked.mark in (Mark.SPAM, Mark.DISPUTED) or delivered
+        self._decide(tracked, Label.SPAM, Source.FILTER if by_filter else Source.FOLDER)
 
     def _found_in_good(self, tracked: TrackedMessage, copy: _Copy) -> None:
-        tracked.side = Label.HAM
-        if copy.fresh and tracked.mark is Mark.SPAM and self._strays_were_rescued:
-            self._rescued(tracked)
-        elif copy.fresh:
-            # imap-filter may touch only what has surely not been in Junk.
-            tracked.screened |= self._some_left_junk or self._before_last_look(tracked.arrived)
+        """imap-filter must not touch what may have been rescued unseen."""
+        tracked.side, read = Label.HAM, copy.uid not in copy.folder.unread
+        stray = tracked.mark is Mark.SPAM and self._tags_go_to_junk
+        if copy.fresh:
+            tracked.screened |= self._may_have_left_junk and (read or stray)
+            tracked.screened |= self._before_last_scan(tracked.arrived)
         else:
-            tracked.screened |= copy.uid not in copy.folder.unread or self._has_stayed(tracked)
-            tracked.screened |= tracked.mark is Mark.SPAM and self._tags_go_to_junk
+            tracked.screened |= read or stray or self._has_stayed(tracked)
 
     def _weigh_keeping(self, tracked: TrackedMessage, good: list[_Copy]) -> None:
         if tracked.source is Source.MOVE or tracked.label is Label.SPAM or tracked.own:
@@ -211,8 +184,8 @@ class _Scan:
     def _has_stayed(self, tracked: TrackedMessage) -> bool:
         return not self._keep or self._now - tracked.arrived >= self._keep
 
-    def _before_last_look(self, time: float) -> bool:
-        return time < self._looked - _CLOCK_SLACK
+    def _before_last_scan(self, time: float) -> bool:
+        return time < self._scanned - _CLOCK_SLACK
 
     def _decide(self, tracked: TrackedMessage, label: Label | None, source: Source) -> None:
         tracked.label, tracked.source, tracked.decided, tracked.failures = (

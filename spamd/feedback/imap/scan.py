@@ -12,7 +12,7 @@ from spamd.store.tables.imap_state import Folder, Mailbox, Role
 HEADER = "BODY.PEEK[HEADER]<0.65536>"
 _HEADERS_AT_ONCE = 250
 _MOST_FOLLOWED = 80_000  # in one folder: imaplib refuses a list of UIDs that is over 1 MB
-_JUNK_KEYWORDS = ("OR", "KEYWORD", "$Junk", "KEYWORD", "Junk")
+_JUNK_KEYWORDS = "$Junk", "Junk"
 
 Progress = Callable[[str, int, int], None]  # what is being done, how much is, and of how much
 
@@ -30,9 +30,10 @@ class Scanner(Struct):
     most: int  # the newest so many of each folder are followed
     warn: Callable[[str], None]
     progress: Progress
+    failed: list[str] = []  # the folders that could not be read
 
     def scan(self, roles: dict[str, Role], now: float) -> dict[str, Folder]:
-        """Starts a trail for each message that has none."""
+        """Starts to track each message that is new."""
         folders = {}
         # Junk comes last, so that mail on its way there is never missed in both places.
         for name, role in sorted(roles.items(), key=lambda entry: entry[1] is Role.JUNK):
@@ -40,9 +41,11 @@ class Scanner(Struct):
             try:
                 folders[name] = self._read(name, role, old, now)
             except CommandFailedError as error:
-                self.warn(f"skipped the folder {name}: {error}")
+                self.warn(f"could not read the folder {name}: {error}")
+                self.failed.append(name)
                 if old:
                     folders[name] = old
+        self.mailbox.sync.unfinished = {}
         return folders
 
     def _read(self, name: str, role: Role, old: Folder | None, now: float) -> Folder:
@@ -58,19 +61,23 @@ class Scanner(Struct):
         floor = max(old.floor, self._floor(self.session.examine(name, validity)))
 
         def search(*criteria: str) -> set[int]:
-            # Mail that came after the STATUS waits for the next look, so that gaps add up.
+            # Mail that came after the STATUS waits for the next look.
             found = self.session.search("UID", f"{floor}:*", *criteria)
             return {uid for uid in found if uid >= floor and (uid < next_uid or not next_uid)}
 
         present = search("UNDELETED", "UNDRAFT")
-        copies = {uid: key for uid, key in old.copies.items() if uid in present}
+        unfinished = self.mailbox.sync.unfinished
+        earlier = unfinished[name][1] if unfinished.get(name, (0,))[0] == validity else {}
+        copies = {uid: key for uid, key in (earlier | old.copies).items() if uid in present}
+        unfinished[name] = validity, copies
         if not self._add_copies(name, sorted(present - copies.keys()), copies, now):
             stamp = ()  # look again next time
         next_uid = next_uid or max(old.next_uid, max(present, default=0) + 1)
         folder = replace(old, next_uid=next_uid, floor=floor, stamp=stamp, copies=copies)
         if copies and role is not Role.TRASH:
             folder.answered, folder.unread = search("ANSWERED"), search("UNSEEN")
-            folder.starred, folder.called_junk = search("FLAGGED"), search(*_JUNK_KEYWORDS)
+            folder.starred, folder.called_junk = search("FLAGGED"), set()
+            folder.called_junk.update(*map(self.session.with_keyword, _JUNK_KEYWORDS))
         return folder
 
     def _floor(self, messages: int) -> int:

@@ -1,6 +1,6 @@
-"""Visiting mailboxes as they change.
+"""Syncing mailboxes as they change.
 
-A thread for each Inbox and Junk folder only listens. Every visit is made by the calling thread,
+A thread for each Inbox and Junk folder only listens. Every sync is made by the calling thread,
 since the filter is for one thread.
 """
 
@@ -49,12 +49,12 @@ def watch(logins: Sequence[Login], sync: Callable[[Login], list[str] | None]) ->
 
 
 def _listen(login: Login, folder: str, changed: SimpleQueue[int], index: int) -> None:
-    """Ends at the first trouble. A visit reports that, and one that succeeds listens again."""
+    """Ends at the first trouble. A sync reports that, and one that succeeds listens again."""
     opened = False
     with suppress(PyspamdError), Session(login) as session:
         session.examine(folder)
         opened = True
-        changed.put(index)  # for whatever happened since the visit
+        changed.put(index)  # for whatever happened since the sync
         while True:
             if session.wait_for_change():
                 changed.put(index)

@@ -93,8 +93,7 @@ class SpamcConnection(asyncio.Protocol):
         if request.verb == "TELL":
             self._task = asyncio.create_task(self._tell(request))
         elif request.verb == "MOVE":
-            self._moves.add(*meaning.move_of(request, self._listener))
-            self._send((answers.MOVE_SAVED,))
+            self._task = asyncio.create_task(self._save_move(request))
         elif request.verb in ("PING", "SKIP"):
             self._send((answers.PONG,) if request.verb == "PING" else ())
         elif self._pipeline.needs_dns(envelope := meaning.envelope_of(request, self._listener)):
@@ -126,6 +125,15 @@ class SpamcConnection(asyncio.Protocol):
             self._transport.close()
         else:
             self._send((meaning.told(outcomes),))
+
+    async def _save_move(self, request: Request) -> None:
+        try:
+            await self._moves.add(*meaning.move_of(request, self._listener))
+        except Exception as error:
+            self._fail(error)
+            self._transport.close()
+        else:
+            self._send((answers.MOVE_SAVED,))
 
     def _send(self, pieces: Iterable[bytes]) -> None:
         self._unsent = iter(pieces)

@@ -42,9 +42,11 @@ def label_of(request: Request, listener: Listener) -> LabelledMessage | None:
     return LabelledMessage(_message(request), Label(kind) if learn else None, _user(request))
 
 
-def move_of(request: Request, listener: Listener) -> tuple[bytes, Label, str]:
+def move_of(request: Request, listener: Listener) -> tuple[bytes, Label, str, str]:
+    """The message, its label, the user and the folder that it went to."""
     _check_trust(listener)
-    return _message(request), Label(request.headers["message-class"]), request.headers["user"]
+    said = request.headers
+    return _message(request), Label(said["message-class"]), said["user"], said["folder"]
 
 
 def told(outcomes: Counter[LabelOutcome]) -> bytes:

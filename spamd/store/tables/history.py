@@ -1,5 +1,6 @@
 """What happened to each message that passed through, and how long that is kept."""
 
+import re
 import time
 from collections.abc import Iterable
 
@@ -16,6 +17,7 @@ from spamd.store.tables import correspondents
 from spamd.store.tables.ledger import keep_message
 from spamd.types import DAY, ParsedMessage
 
+_HEXADECIMAL = re.compile("[0-9a-f]{12}")
 _COLUMNS = ("message", *Delivery.__struct_fields__)
 _INSERT = f"INSERT INTO deliveries ({', '.join(_COLUMNS)}) VALUES (?{', ?' * (len(_COLUMNS) - 1)})"
 _NOT_IN_THE_MODEL = (
@@ -61,6 +63,9 @@ def recall(db: Connection, id: str) -> ParsedMessage | None:
         " WHERE deliveries.id = ?",
         (id,),
     ).fetchone()
+    if not found and _HEXADECIMAL.fullmatch(id):  # the start of its identity, as an audit gives it
+        query = "SELECT identity, excerpt FROM messages WHERE identity BETWEEN ? AND ?"
+        found = db.execute(query, (bytes.fromhex(id), bytes.fromhex(id) + b"\xff" * 16)).fetchone()
     if found and found[1] is None:
         raise NoInputError(f"{id}: its text is not kept (retention.text_days); give the file")
     return ParsedMessage(found[0], unpack(found[1])) if found else None

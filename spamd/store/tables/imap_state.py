@@ -29,14 +29,14 @@ CREATE TABLE IF NOT EXISTS {} (
     user TEXT NOT NULL,
     mailbox TEXT NOT NULL,
     key BLOB NOT NULL,
-    state BLOB NOT NULL,        -- a Visit, Folder or Trail, as MessagePack
+    state BLOB NOT NULL,        -- a SyncState, Folder or TrackedMessage, as MessagePack
     PRIMARY KEY (user, mailbox, key)
 ) WITHOUT ROWID
 """
 
 
 class Role(IntEnum):
-    INBOX = 1
+    INBOX = 1  # or another folder that mail is delivered to
     ARCHIVE = 2
     OTHER = 3  # watched only to see where mail goes
     JUNK = 4
@@ -55,10 +55,15 @@ class Mark(IntEnum):
 
 # Stored by position: add fields at the end, with a default.
 class SyncState(Struct, array_like=True):
-    scanned: float = 0  # 0 before the first look
-    site: bytes = b""  # tells the database that was taught from a later one in its place
-    in_transit: int = 0  # messages that had left Junk, and were not yet seen anywhere else
+    scanned: float = 0  # 0 before the first scan
+    site: bytes = b""  # tells the database that was trained from a later one in its place
+    junk_had_gaps: int = 0  # at the last scan
     sent: dict[str, tuple[int, int]] = {}  # for each Sent folder, its validity and next UID
+    resume: float = 0  # no run logs in before this time
+    downloaded: tuple[int, int] = (0, 0)  # a day's number, and the bytes read on it
+    judged: dict[str, tuple[int, bool]] = {}  # a folder's size then, and if it was mostly spam
+    # What an unfinished scan has read of each folder: its validity, and the key of each UID.
+    unfinished: dict[str, tuple[int, dict[int, bytes]]] = {}
 
 
 class Folder(Struct, array_like=True):
@@ -67,7 +72,7 @@ class Folder(Struct, array_like=True):
     next_uid: int
     floor: int = 1  # older messages are not followed
     stamp: tuple[int, ...] = ()  # while the server gives the same, nothing has changed
-    copies: dict[int, bytes] = {}  # from a UID to the key of its trail
+    copies: dict[int, bytes] = {}  # from a UID to the key of its tracked message
     answered: set[int] = set()
     unread: set[int] = set()
     starred: set[int] = set()
@@ -107,7 +112,7 @@ class ImapState:
     def __init__(self, db: Connection | None, path: Path, user: str, name: str, keep: bool) -> None:
         self._db, self._path, self._whose, self._keep = db, path, (user, name), keep
         self._stored: dict[str, dict[bytes, bytes]] = {table: {} for table in _TABLES}
-        # In this order, an erasure in between leaves no folder without its trails.
+        # In this order, an erasure in between leaves no folder without its messages.
         sync = self._read("visits", SyncState).get(b"", SyncState())
         tracked_messages = self._read("trails", TrackedMessage)
         folders = {key.decode(): one for key, one in self._read("folders", Folder).items()}

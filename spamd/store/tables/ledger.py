@@ -62,6 +62,11 @@ def add_label(db: Connection, new: PackedLabel, with_room: Container[Label] = ()
     """A retired label that is given again comes back if its class has room."""
     if new.label is None:
         return _forget(db, new)
+    if new.bulk or not new.source.by_person:
+        # The site's label outranks every user's, so it must give way to all their moves.
+        for given in _given(db, new, everyone=new.user == SITE):
+            if given.label != new.label and given.source.basis is Basis.ACTED:
+                return LabelOutcome.OVERRULED
     earlier, outcome = _given(db, new), LabelOutcome.LEARNED
     for given in earlier:
         if given.label == new.label:
@@ -77,7 +82,7 @@ def add_label(db: Connection, new: PackedLabel, with_room: Container[Label] = ()
             _note_changes(db, [(given.message,)])
             return LabelOutcome.LEARNED
         if new.source.strength < given.source.strength:
-            return LabelOutcome.KNOWN
+            return LabelOutcome.OVERRULED if given.source.by_person else LabelOutcome.KNOWN
         outcome = LabelOutcome.RELABELLED
     for given in earlier:
         _withdraw(db, given.row)

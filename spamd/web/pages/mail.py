@@ -6,10 +6,11 @@ from datetime import datetime, timedelta
 from flask import Blueprint, abort, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from spamd.model.labels import Label
+from spamd.model.labels import Label, Source
 from spamd.policy.reasons import despite_label
 from spamd.store.queries.search import MOST_TERMS, Query, terms_of
 from spamd.store.records import Kind
+from spamd.types import LabelledMessage
 from spamd.web.auth.login import session
 from spamd.web.context import Context, Item
 from spamd.web.corrections import Corrections
@@ -36,6 +37,7 @@ class MailPages:
         routes.get("/campaigns")(self.campaigns)
         routes.get("/campaigns/<id>")(self.campaign)
         routes.post("/label")(self.label)
+        routes.post("/relabel")(self.relabel)
         routes.post("/undo")(self.undo)
         routes.before_request(self._recall_done)
         return routes
@@ -66,7 +68,8 @@ class MailPages:
         viewer = session().viewer
         if not (ranking := self._review_queue.ranking(viewer)):
             return render_template("waiting.html", title="Review")
-        return render_template("queue.html", questions=self._review_queue.queue(viewer, ranking))
+        questions = self._review_queue.queue(viewer, ranking)
+        return render_template("queue.html", questions=questions, suspects=ranking.suspects[:PAGE])
 
     def campaigns(self) -> ResponseReturnValue:
         viewer = session().viewer
@@ -110,6 +113,19 @@ class MailPages:
             abort(400, f"Choose from 1 to {LATEST + DOUBTFUL:,} messages. Nothing was changed.")
         label = _LABELS[request.form["label"]]
         return _back(self._corrections.give(session(), self._items(ids), label))
+
+    def relabel(self) -> ResponseReturnValue:
+        """Mail from a mailbox, which has no row in the history. Only what the audit showed."""
+        viewer, form = session().viewer, request.form
+        if not (label := _LABELS.get(form.get("label", ""))):
+            abort(400, "The label must be ham or spam.")
+        self._context.pipeline.trainer.add_labels(
+            LabelledMessage(one.message, label, viewer.labeller_for(one.user), Source.REPORT)
+            for one in self._review_queue.suspects(viewer)
+            if one.id == form.get("id")
+        )
+        self._review_queue.drop_suspect(viewer, form.get("id", ""))
+        return redirect(url_for(".queue"), 303)
 
     def undo(self) -> ResponseReturnValue:
         name = request.form.get("done", "")

@@ -28,6 +28,7 @@ class Daemon:
         self.listener = {"address": f"127.0.0.1:{self.port}", "next_hop": next_hop}
         self.listener |= listener or {}
         self.settings = {"database": "mail.db", "workers": 1, "listeners": [self.listener]}
+        self.program = sys.executable, "-m", "spamd"
         self.environment = {}
         self.process = None
         self._log = self.folder / "serve.log"
@@ -60,7 +61,7 @@ class Daemon:
     def launch(self):
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "spamd", "--config", self.config, "serve"],
+                [*self.program, "--config", self.config, "serve"],
                 stdout=log,
                 stderr=log,
                 # Compiling the package anew would be half of each start.

@@ -99,7 +99,7 @@ class Provider:
                 *lines, pending[side] = (pending[side] + data).split(b"\r\n")
                 if side is up:
                     if cutting:
-                        return None
+                        return
                     client.sendall(b"".join(self._shown(line) + b"\r\n" for line in lines))
                 for line in lines if side is client else ():
                     tag, _, command = line.partition(b" ")
@@ -109,7 +109,8 @@ class Provider:
                     if not answer or cutting:
                         up.sendall(self._meant(line) + b"\r\n")
                     elif answer.startswith(b"* BYE"):
-                        return client.sendall(answer + b"\r\n")
+                        client.sendall(answer + b"\r\n")
+                        return
                     else:
                         client.sendall(b"%s %s\r\n" % (tag, answer))
 

@@ -2,7 +2,7 @@
 
 import re
 
-from spamd.checks.known.hosts import HostKind, kind_of
+from spamd.checks.known.hosts import HostKind, host_kind
 from spamd.checks.summary import Summary
 from spamd.mail.domains import domain_of
 
@@ -22,6 +22,6 @@ def check(summary: Summary) -> list[str]:
     unsigned = "dkim-signature" not in headers and _RECENT.search(headers.get("date", ""))
     signals = ["never-signed"] if unsigned and own and not summary.discussion else []
     bare = "." not in hop.helo or hop.helo[-1] in "]0123456789"
-    if bare or kind_of(hop.helo) is HostKind.LOCAL:
+    if bare or host_kind(hop.helo) is HostKind.LOCAL:
         return [*signals, "client:nameless"]
     return signals + ["client:poses-as-domain"] * (hop.helo == own)

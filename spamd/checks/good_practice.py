@@ -2,7 +2,7 @@
 
 import re
 
-from spamd.checks.known.hosts import HostKind, kind_of
+from spamd.checks.known.hosts import HostKind, host_kind
 from spamd.checks.summary import Summary
 from spamd.mail.bounces import is_bounce
 from spamd.mail.domains import domain_of
@@ -26,7 +26,7 @@ def check(summary: Summary) -> list[str]:
         signals.append("signature-aligned")
     if not summary.discussion and (ways := headers.get("list-unsubscribe")):
         hosts = _HOST.findall(ways.lower())
-        if HostKind.MAILING_SERVICE in map(kind_of, hosts):
+        if HostKind.MAILING_SERVICE in map(host_kind, hosts):
             signals.append("unsubscribe:mailing-service")
         elif summary.named and author.domain in map(domain_of, hosts):
             signals.append("unsubscribe:own")

@@ -1,7 +1,7 @@
 """Links that are made to look like something else. No record of the site's is needed for these."""
 
 from spamd.checks.known.brands import owners_of
-from spamd.checks.known.hosts import HostKind, kind_of
+from spamd.checks.known.hosts import HostKind, host_kind
 from spamd.checks.summary import Destination, Summary
 from spamd.mail.domains import domain_of, host_of, named_domain
 
@@ -27,6 +27,6 @@ def check(summary: Summary) -> list[str]:
     if summary.author.domain and summary.author_kind is not HostKind.FREE_MAIL:
         for link in excerpt.links[:_CHECKED]:
             button = link.target.startswith("mailto:") and link.shown and "@" not in link.shown
-            if button and kind_of(host_of(link.target.partition("?")[0])) is HostKind.FREE_MAIL:
+            if button and host_kind(host_of(link.target.partition("?")[0])) is HostKind.FREE_MAIL:
                 signals.add("button-mails-free-address")
     return sorted(signals)

@@ -2,7 +2,7 @@
 
 import re
 
-from spamd.checks.known.hosts import HostKind, kind_of
+from spamd.checks.known.hosts import HostKind, host_kind
 from spamd.checks.summary import Destination, Summary
 from spamd.mail.addresses import first_address
 from spamd.mail.domains import domain_of
@@ -27,7 +27,7 @@ def check(summary: Summary) -> list[str]:
 
 
 def _domain_claimed(summary: Summary, domain: str) -> str:
-    if kind_of(domain) is HostKind.FREE_MAIL:
+    if host_kind(domain) is HostKind.FREE_MAIL:
         return ""
     name = summary.author.name
     if domain in name and "via " not in name:

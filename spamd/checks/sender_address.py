@@ -2,7 +2,7 @@
 
 import re
 
-from spamd.checks.known.hosts import HostKind, kind_of
+from spamd.checks.known.hosts import HostKind, host_kind
 from spamd.checks.summary import Summary
 from spamd.mail.addresses import first_address
 from spamd.mail.domains import domain_of, host_of
@@ -38,7 +38,7 @@ def _reply_to(summary: Summary) -> list[str]:
         return []  # a list that rewrites From moves the writer here
     if summary.signed and summary.own_links:
         return []  # a service that writes on a customer's behalf
-    if kind_of(host_of(reply)) is HostKind.FREE_MAIL:
+    if host_kind(host_of(reply)) is HostKind.FREE_MAIL:
         return ["reply-to:free-mail"]
     elsewhere = domain_of(reply) != author.domain and not summary.discussion
     return ["reply-to:other-domain"] if elsewhere else []

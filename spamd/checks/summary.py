@@ -5,7 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from spamd.checks.known.brands import owners_of
-from spamd.checks.known.hosts import UNREMARKABLE, HostKind, kind_of
+from spamd.checks.known.hosts import UNREMARKABLE, HostKind, host_kind
 from spamd.checks.known.topics import TOPICS
 from spamd.checks.known.words import words_of
 from spamd.mail.author import NAME_WORD, Author, author_of
@@ -58,7 +58,7 @@ class Summary(Struct, gc=False):
 
 def summarise(excerpt: Excerpt, targets: list[Target]) -> Summary:
     headers, author = dict(reversed(excerpt.headers)), author_of(excerpt)
-    kind, brands = kind_of(host_of(author.address)), owners_of(author.domain)
+    kind, brands = host_kind(host_of(author.address)), owners_of(author.domain)
     post = headers.get("list-post") or headers.get("x-beenthere", "")
     list_domain = domain_of(post.partition(">")[0].partition("?")[0]) if "@" in post else ""
     client = _client(excerpt, list_domain)
@@ -78,7 +78,9 @@ def summarise(excerpt: Excerpt, targets: list[Target]) -> Summary:
     if list_domain:
         links = [one for one in links if domain_of(one.host) != list_domain]
     hosts = dict.fromkeys([one.host for one in links])
-    foreign = {host: kind_of(host) for host in hosts if not _is_own(domain_of(host), name, brands)}
+    foreign = {
+        host: host_kind(host) for host in hosts if not _is_own(domain_of(host), name, brands)
+    }
     own_links = len(foreign) < len(hosts)
 
     own_text = without_footer(excerpt)
@@ -137,7 +139,7 @@ def _is_own(domain: str, name: str, brands: frozenset[str]) -> bool:
     """Firms send from example-mail.com, and link to example.com or example.de."""
     other = domain.partition(".")[0]
     if name and (other == name or (len(other) > 4 and name.startswith(other))):
-        return kind_of(domain) not in _ANYONES
+        return host_kind(domain) not in _ANYONES
     return bool(brands and brands & owners_of(domain))
 
 

@@ -19,8 +19,10 @@ _SCRIPT = re.compile(r"= (?:file:)?(/.*moved-(?:in|out)\.sieve)\n")
 
 def check_dovecot(settings: Settings, file: Path | None) -> Findings:
     """Says nothing of a Dovecot that does not run our scripts, unless it was named."""
+    command = "doveconf", *(("-c", str(file)) if file else ()), "-x", "-f", "protocol=imap"
     try:
-        text = output("doveconf", *(("-c", str(file)) if file else ()), "-x", "-f", "protocol=imap")
+        # The whole has other protocols' values too, so IMAP's own come last.
+        text = output(*command) + output(*command, "mail_plugins", "mail_access_groups")
     except PyspamdError as error:
         if "99-pyspamd" not in str(error):
             raise

@@ -122,7 +122,8 @@ def find_files(
 def folder_name(file_name: str) -> tuple[str, ...]:
     """A dot starts a Maildir's folder, and parts it from its subfolders."""
     name = _ENDING.sub("", file_name)
-    return tuple(split_name(name) if name.startswith(".") else split_name(name, "/"))
+    dotted = name.upper().startswith((".", "INBOX."))
+    return tuple(split_name(name, "./" if dotted else "/"))
 
 
 def _read_standard_input() -> Iterator[Found | Skipped]:

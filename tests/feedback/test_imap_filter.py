@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from spamd.model.labels import Label
+from spamd.store.queries.search import Query
 from spamd.types import LabelledMessage
 from testkit.dovecot import Dovecot
 from testkit.letters import ham, spam
@@ -48,7 +49,7 @@ def test_what_was_rescued_is_never_moved_back(trained, alice):
     assert "1 ham rescued" in trained.succeed("imap-filter", alice.url)
     with trained.open() as pipeline:
         pipeline.trainer.add_labels([LabelledMessage(spam(0), Label.SPAM, alice.name)])
-    alice.put("Junk", spam(1))  # by the provider, and rescued before we look
+    alice.put("Junk", spam(1), flags=["\\Seen"])  # by the provider; read and rescued before a scan
     alice.move(spam(1), "Junk", "INBOX")
     for _ in range(2):
         trained.succeed("imap-filter", alice.url)
@@ -133,3 +134,12 @@ def test_watch_files_new_spam_even_on_a_server_without_idle(trained, newcomer):
             finally:
                 process.terminate()
         assert (eve.holds("INBOX"), eve.holds("Junk")) == ([ham(0)], [spam(0)])
+
+
+def test_with_no_daemon_its_own_verdicts_are_recorded_and_are_not_learned(site, alice):
+    alice.put("INBOX", *map(spam, range(5)))
+    assert "moved 5 to Junk" in site.succeed("imap-filter", alice.url)
+    site.succeed("imap-filter", alice.url)
+    with site.open() as pipeline:
+        assert len(pipeline.queries.history(Query(verdict="spam"))) == 5
+        assert pipeline.status().spam == 0

@@ -1,14 +1,14 @@
 import pytest
 
 from spamd.errors import NoInputError
-from spamd.feedback.imap.folders import Listed
+from spamd.feedback.imap.folders import Listed, classify
 
 
 def roles(*folders, spam=(), ham=(), separator="/", gmail=False):
     """Each folder is a name, or a name and its flags with | between them."""
     split = [folder.split("|") for folder in ("INBOX", *folders)]
     listed = [Listed(name, separator, frozenset(flags)) for name, *flags in split]
-    found = assign_roles(listed, spam, ham, gmail=gmail)
+    found = classify(listed, spam, ham, gmail=gmail).roles
     return {name: role.name.lower() for name, role in found.items() if name != "INBOX"}
 
 
@@ -36,7 +36,7 @@ def test_special_use_comes_before_names():
 def test_folders_that_only_mention_spam_are_neither_junk_nor_good():
     assert roles("Junk", "Lists/spamassassin", "Old spam", "Archive/Junk", "Not spam") == {
         "Junk": "junk",
-        "Not spam": "other",
+        "Not spam": "inbox",
     }
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import subprocess
 import sys
 
 import pytest
@@ -152,7 +153,7 @@ def test_a_master_user_visits_many_and_goes_on_past_a_bad_account(site, newcomer
     result = site.run("imap-train")
     fails(result, os.EX_CONFIG, "imap.accounts[0]: the URL needs")
     assert "gone@example.org at 127.0.0.1: the login was refused" in result.err
-    assert result.out.splitlines() == [
+    assert [line for line in result.out.splitlines() if line[0] != " "] == [
         f"{person.name} at 127.0.0.1: learned 1 spam found in Junk." for person in (alice, bob)
     ]
     out = site.succeed("imap-train", carol.server.url(f"{carol.name}*{MASTER}"))
@@ -176,3 +177,17 @@ def test_a_login_teaches_the_person_whose_alias_it_is(site, alice):
     site.succeed("imap-train", alice.url)
     with site.open() as pipeline:
         assert pipeline.explain(spam(0), "Ann+shop@example.org").label == "spam"
+
+
+def test_a_private_ca_needs_no_extension_that_public_ones_must_have(site, tmp_path):
+    key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+    (tmp_path / "names").write_text("subjectAltName=IP:127.0.0.1")
+    for command in (
+        f"req -x509 {key} -subj /CN=ca -keyout ca.key -out ca.pem",
+        f"req {key} -subj /CN=imap -keyout imap.key -out imap.csr",
+        "x509 -req -in imap.csr -CA ca.pem -CAkey ca.key -extfile names -out imap.pem",
+    ):
+        subprocess.run(["openssl", *command.split()], cwd=tmp_path, check=True, capture_output=True)
+    extra = f"ssl_cert = <{tmp_path}/imap.pem\nssl_key = <{tmp_path}/imap.key\n"
+    with Dovecot(["eve"], extra=extra) as server:
+        site.succeed("imap-train", server.url("eve", "imaps"), "--ca-file", tmp_path / "ca.pem")

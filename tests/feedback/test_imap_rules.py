@@ -36,7 +36,7 @@ class Box(MailStore):
         (JUNK, Mark.NONE, 0, "spam folder"),
         (JUNK, Mark.SPAM, 9, "spam filter"),
         (JUNK, Mark.DISPUTED, 9, "spam filter"),
-        (JUNK, Mark.CLEAN, 9, "spam move"),
+        (JUNK, Mark.CLEAN, 9, "spam folder"),
         (ARCHIVE, Mark.NONE, 0, "ham folder"),
         (INBOX, Mark.NONE, 4, "ham kept"),
         (INBOX, Mark.NONE, 2, None),
@@ -68,17 +68,18 @@ def test_what_a_first_run_makes_of_a_message(role, mark, days, expected):
         (Mark.CLEAN, [INBOX, OTHER], None),
     ],
 )
-def test_moves_count_whether_or_not_a_run_came_between(mark, way, expected, look_between):
+def test_only_what_was_seen_on_both_sides_is_a_move(mark, way, expected, look_between):
     box = Box()
     box.arrive("m", way[0], mark)
     for source, target in pairwise(way):
         if look_between:
             box.run()
         box.move("m", source, target)
-    assert box.run().get("m") == expected
+    found = box.run().get("m")
+    assert found == expected if look_between else "move" not in str(found)
 
 
-@pytest.mark.parametrize("mark", [Mark.NONE, Mark.SPAM, Mark.CLEAN, Mark.DISPUTED])
+@pytest.mark.parametrize("mark", [Mark.NONE, Mark.SPAM, Mark.DISPUTED])
 def test_what_is_delivered_straight_to_junk_is_weak(mark):
     box = Box()
     box.arrive("m", JUNK, mark)
@@ -101,13 +102,15 @@ def test_spam_that_forges_a_tag_is_not_taken_for_a_rescue():
     assert box.run() == {}
 
 
-def test_a_rescue_in_the_middle_of_a_look_is_still_a_rescue():
+def test_what_may_be_a_rescue_in_the_middle_of_a_scan_is_neither_a_label_nor_filed():
     box = Box()
+    box.arrive("caught", JUNK, Mark.SPAM)
+    box.run()
     box.arrive("m", JUNK, Mark.SPAM)
     box.expunge("m", JUNK)  # after the Inbox was read, and before Junk was
     assert box.run() == {}
     box.arrive("m", INBOX, Mark.SPAM)
-    assert box.run() == {"m": "ham move"}
+    assert box.run() == {}
     box.arrive("next", INBOX)
     box.run()
     assert [key for key, _ in new_mail(box.mailbox)] == ["next"]

@@ -39,6 +39,9 @@ def test_a_first_run_needs_only_a_url_and_a_password(site, alice):
         f"{alice.name} at 127.0.0.1: learned 1 spam found in Junk, 1 spam filed by a filter "
         "(weak), 2 ham kept or answered, 1 ham archived; learned the addressees of 1 sent; "
         "1 in the Inbox not counted yet.\n"
+        "  Archive: good mail\n  Drafts: left out, as a drafts folder\n  INBOX: good mail\n"
+        "  Junk: spam\n  Sent: sent mail, for its addressees\n"
+        "  Trash: left out, as a trash folder\n"
     )
     assert site.labels(alice, spam(0), spam(1)) == ["spam", "spam"]
     assert site.labels(alice, *map(ham, range(7))) == ["ham", "ham", None, "ham", None, None, None]
@@ -77,14 +80,14 @@ def test_moves_are_followed_and_the_latest_wins(site, alice):
     assert site.labels(alice, spam(0)) == ["ham"]
 
 
-def test_mail_that_arrives_and_is_moved_between_two_runs_is_a_move(site, alice):
+def test_mail_that_arrives_and_is_moved_between_two_runs_is_no_move(site, alice):
     site.succeed("imap-train", alice.url)
     alice.put("Junk", TAGGED + ham(0))
     alice.put("INBOX", spam(0))
     alice.move(ham(0), "Junk", "INBOX")
     alice.move(spam(0), "INBOX", "Junk")
     out = site.succeed("imap-train", alice.url)
-    assert "learned 1 spam moved to Junk, 1 ham rescued from Junk." in out
+    assert "learned 1 spam filed by a filter (weak); 1 in the Inbox" in out
     alice.put("Junk", f"Received: by mx.example.org; {formatdate()}\r\n".encode() + spam(1))
     assert "learned 1 spam filed by a filter (weak)." in site.succeed("imap-train", alice.url)
 

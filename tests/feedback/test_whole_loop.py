@@ -79,6 +79,7 @@ def test_a_move_puts_the_next_such_message_right_for_that_user_alone(site, newco
                 assert lands(person, pitch(1)) == "INBOX"
                 assert lands(person, newsletter(1)) == "Junk"
 
+            site.succeed("imap-train")
             alice.move(pitch(1), "INBOX", "Junk")
             assert "1 spam moved to Junk" in site.succeed("imap-train")
             assert lands(alice, pitch(2)) == "Junk"

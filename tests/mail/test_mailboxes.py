@@ -53,8 +53,8 @@ def test_huge_message_is_cut_and_the_next_still_found(tmp_path):
 def test_maildir_gives_only_its_own_mail(tmp_path):
     others = ["tmp/3", "dovecot.index", "dovecot-uidlist", "courierimapkeywords/x", ".Junk/cur/4"]
     names = [f"cur/{NEW_YEAR}.M1.host:2,S", "new/2", ".Papierkorb/cur/5", *others]
-    lay_out(tmp_path, {name: mail(name) for name in names})
-    apart = "a separate mail folder: name it to read it"
+    lay_out(tmp_path, {name: b"3 V1" if "dovecot" in name else mail(name) for name in names})
+    apart = "a separate mail folder: name it to read it, or use train --account"
     assert outcomes(tmp_path) == [
         (".Junk", apart),
         (".Papierkorb", apart),
@@ -82,16 +82,16 @@ def test_folder_names_a_cause_for_what_it_skips(tmp_path):
     lay_out(tmp_path, files)
     os.mkfifo(tmp_path / "pipe")
     (tmp_path / "more" / "loop").symlink_to(tmp_path)
-    aside = "a junk, trash or drafts folder: name it to read it"
+    aside = "a junk folder: name it to read it"
     assert outcomes(tmp_path) == [
         ("1.", "read"),
         ("INBOX.Spam", aside),
         ("Junk", aside),
-        ("Trash", aside),
+        ("Trash", "a trash folder: name it to read it"),
         ("dovecot-question.eml", "read"),
         ("empty", "empty"),
         ("notes.txt", "not mail"),
-        ("old.gz", "compressed: unpack it first"),
+        ("old.gz", "compressed, and damaged or cut short"),
         ("pipe", "not a regular file"),
         ("spam-1.eml", "read"),
         ("more/subject-only", "read"),
@@ -119,7 +119,7 @@ def test_long_mbox_saved_as_utf16_is_read_to_its_end(tmp_path):
 
 def test_junk_folder_is_set_aside_whatever_its_line_ends(tmp_path):
     lay_out(tmp_path, {"Junk": (FROM_LINE + mail(1)).replace(b"\n", b"\r")})
-    assert outcomes(tmp_path) == [("Junk", "a junk, trash or drafts folder: name it to read it")]
+    assert outcomes(tmp_path) == [("Junk", "a junk folder: name it to read it")]
 
 
 @pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])

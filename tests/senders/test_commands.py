@@ -34,10 +34,17 @@ def test_init_proposes_authentication(tmp_path, capsys):
         (Senders(allow=("a.example",), verify=True), "ok", "checks SPF"),
         (Senders(trusted_authserv_ids=("mx",)), "warning", "forged_results_removed"),
         (Senders(trusted_authserv_ids=("mx",), forged_results_removed=True), "ok", "taken from mx"),
-        (Senders(link_lists=("bl.example",), nameservers=("8.8.8.8",)), "warning", "refuse"),
     ],
 )
 def test_doctor(tmp_path, senders, level, words):
     settings = Settings(database=tmp_path, senders=senders, listeners=(Listener("milter"),))
     *_, last = check_senders(settings)
     assert last.level == level and words in last.text + last.fix
+
+
+@pytest.mark.parametrize(("code", "level"), [("127.0.0.2", "ok"), ("127.255.255.254", "problem")])
+def test_doctor_asks_each_dns_list_whether_it_serves_this_site(tmp_path, dns, code, level):
+    dns.add("2.0.0.127.bl.example", "A", code)
+    senders = Senders(client_lists=("bl.example",), nameservers=(dns.address,))
+    *_, last = check_senders(Settings(database=tmp_path, senders=senders))
+    assert last.level == level and "bl.example" in last.text

@@ -18,7 +18,7 @@ SPF = "spf=pass smtp.mailfrom=anna@bergwerk.example"
 
 def found(message, client="", relays=(), removed=False):
     excerpt = read_excerpt(message)
-    hosts = ("mx.example.org", "mx.provider.example")
+    hosts = ("mx.example.org", "mx.provider.example", "mx.google.com")
     senders = Senders(trusted_authserv_ids=hosts, forged_results_removed=removed)
     border = Relays(relays).border_hop(excerpt, client)
     checks = trusted_checks(excerpt, border, senders, Relays(relays)) or []
@@ -159,3 +159,12 @@ def test_no_header_leaves_a_message_unscored(site):
         assert not pipeline.decide(to(sender=sender, client=reply), message).decision.unscored
 
     scored()
+
+
+def test_gmails_results_below_its_own_hop_count_and_no_others():
+    inside, google = b"Received: by 2002:a05:7300::1 with SMTP id 1\r\n", hop(by="mx.google.com")
+    passed, failed = results(PASS, host="mx.google.com"), results("dkim=none", host="mx.google.com")
+    assert is_proven(inside + google + passed + written())
+    assert not is_proven(inside + google + failed + passed + written())
+    assert not is_proven(hop() + passed + written())
+    assert not is_proven(hop() + google + passed + written())

@@ -168,7 +168,15 @@ def test_lists_are_asked_about_the_true_client_and_each_link_domain(ask, dns):
 
 
 @pytest.mark.parametrize("code", ["127.0.0.1", "127.0.0.255", "127.255.255.254", "192.0.2.80"])
-def test_a_lists_refusal_is_no_listing(ask, dns, code):
+def test_a_lists_refusal_is_logged_and_is_no_listing(ask, dns, code, caplog):
     dns.add("9.113.0.203.bl.example", "A", code)
     assert ask(verify=False, client_lists=("bl.example",))(written()).listings == []
     assert dns.asked == ["9.113.0.203.bl.example"]
+    assert f"bl.example refuses our queries ({code})" in caplog.text
+
+
+def test_dmarc_is_unknown_where_spf_could_not_be_checked(dns, tmp_path):
+    senders = Senders(verify=True, nameservers=(dns.address,))
+    pipeline = Pipeline(Settings(database=tmp_path / "none", senders=senders), in_memory=True)
+    as_over_spamc = asyncio.run(pipeline.decide_with_dns(to(), hop() + written()))
+    assert said(as_over_spamc.message.excerpt.facts) == "unknown spf=temperror dmarc=temperror"

@@ -1,5 +1,6 @@
 import fcntl
 import os
+import re
 import shutil
 import smtplib
 import sqlite3
@@ -127,7 +128,7 @@ def test_doctor(dovecot, daemon, site, monkeypatch):
     assert "where no listener allows TELL" in said(replace(settings, listeners=()))
     compiled = site / "dovecot/moved-in.svbin"
     aside = compiled.rename(site / "aside")
-    shutil.chown(site / "tell.sock", group="nogroup")
+    shutil.chown(site / "tell.sock", group="daemon")
     text = said(settings)
     aside.rename(compiled)
     shutil.chown(site / "tell.sock", group="mail")
@@ -162,7 +163,7 @@ def test_with_the_daemon_down_a_move_succeeds_and_dovecot_logs_it(dovecot, down)
     fill(dovecot, USERS[4], [spam(3)])
     move(dovecot, USERS[4], "INBOX", "Junk")
     assert dovecot.messages(USERS[4], "Junk") == [spam(3)]
-    eventually(lambda: "failed to pipe message to program `tell.sock'" in dovecot.log)
+    eventually(lambda: re.search("failed to pipe message to program .tell.sock", dovecot.log))
 
 
 def test_the_master_user_of_the_manual_can_train(dovecot, tmp_path, monkeypatch, capsys):

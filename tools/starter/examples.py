@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pycld2
 
-from spamd.checks.known.hosts import HostKind, kind_of
+from spamd.checks.known.hosts import HostKind, host_kind
 from spamd.checks.signals import signals_of
 from spamd.mail.author import author_of
 from spamd.mail.excerpt import Excerpt
@@ -51,7 +51,7 @@ def _sender(excerpt: Excerpt) -> str:
     _, address, domain, _ = author_of(excerpt)
     if "@" not in address:
         return ""
-    return address if kind_of(domain) is HostKind.FREE_MAIL else domain
+    return address if host_kind(domain) is HostKind.FREE_MAIL else domain
 
 
 def _gist(excerpt: Excerpt) -> str:

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from spamd.checks.known.hosts import HostKind, kind_of
+from spamd.checks.known.hosts import HostKind, host_kind
 from spamd.checks.known.words import Words, words_of
 from spamd.mail.domains import domain_of
 
@@ -83,7 +83,7 @@ def brands_in(text: str) -> frozenset[str]:
 @lru_cache(maxsize=4096)
 def owners_of(domain: str) -> frozenset[str]:
     """The brands whose registered domain this is."""
-    if kind_of(domain) in (HostKind.CHEAP_SUFFIX, HostKind.FREE_HOSTING, HostKind.FREE_MAIL):
+    if host_kind(domain) in (HostKind.CHEAP_SUFFIX, HostKind.FREE_HOSTING, HostKind.FREE_MAIL):
         return frozenset()
     name, _, suffix = domain.partition(".")
     own_suffix = _OWNERS.get(suffix) if len(suffix) > 2 else None
@@ -93,6 +93,6 @@ def owners_of(domain: str) -> frozenset[str]:
 @lru_cache(maxsize=4096)
 def borrows_a_brand(host: str) -> bool:
     """Whether a brand's name stands in a host that is not the brand's."""
-    if kind_of(host) not in (HostKind.OTHER, HostKind.CHEAP_SUFFIX) or owners_of(domain_of(host)):
+    if host_kind(host) not in (HostKind.OTHER, HostKind.CHEAP_SUFFIX) or owners_of(domain_of(host)):
         return False
     return bool(_IN_A_HOST.search(host.translate(_AS_LETTERS).replace("rn", "m")))

@@ -88,7 +88,7 @@ _MOST_LABELS = 4
 
 
 @lru_cache(maxsize=4096)
-def kind_of(host: str) -> HostKind:
+def host_kind(host: str) -> HostKind:
     """By the longest ending that is known."""
     if _ADDRESS.match(host):
         return HostKind.LOCAL if _PRIVATE_ADDRESS.match(host) else HostKind.ADDRESS

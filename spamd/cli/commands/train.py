@@ -67,7 +67,9 @@ def command(
     with Pipeline(current_settings()) as pipeline:
         if sent:  # first, so that the checks know who is a correspondent
             _learn_sent(pipeline, sent, user)
-        in_bulk = bool(flags or account) and _learn(pipeline, flags, account, user)
+        in_bulk = bool(flags or account) and _learn(
+            pipeline, [*forget, *spam, *ham], flags, account, user
+        )
         if (
             (audit or in_bulk)
             and not say_audit(pipeline, user or (None if audit else ""))
@@ -76,9 +78,15 @@ def command(
             say("No label looks wrong.")
 
 
-def _learn(pipeline: Pipeline, flags: dict[str, str], accounts: tuple[str, ...], user: str) -> bool:
+def _learn(
+    pipeline: Pipeline,
+    paths: list[str],
+    flags: dict[str, str],
+    accounts: tuple[str, ...],
+    user: str,
+) -> bool:
     """Returns whether that was a whole mailbox."""
-    sources = Sources(list(flags), pipeline)
+    sources = Sources(paths, pipeline)
     labeller, listed = Labeller(pipeline, sources, user), dict[ListMatch, None]()
     folders = [
         one for path in accounts for one in folders_of(path, pipeline, user, sources.skipped)

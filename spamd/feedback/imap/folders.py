@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from spamd.checks.known.hosts import kind_of
 from spamd.errors import NoInputError
-from spamd.mail.folder_names import GOOD_MAIL, FolderKind
+from spamd.mail.folder_names import GOOD_MAIL, FolderKind, kind_of
 from spamd.store.tables.imap_state import Role
 
 # Rules file mail in a user's own folders unseen, so that counts only as it does in the Inbox.

@@ -138,8 +138,8 @@ class _Scan:
         tracked.side = Label.SPAM
         if tracked.label is Label.SPAM:
             return
-        # Mail that is new and unread was most likely delivered there, by one that leaves no mark.
-        unseen = copy.fresh and copy.uid in copy.folder.unread
+        # New, unread mail with no mark was most likely put there by a filter that leaves none.
+        unseen = tracked.mark is Mark.NONE and copy.fresh and copy.uid in copy.folder.unread
         delivered = unseen and not self._before_last_scan(tracked.delivered or tracked.arrived)
         by_filter = tracked.mark in (Mark.SPAM, Mark.DISPUTED) or delivered
         self._decide(tracked, Label.SPAM, Source.FILTER if by_filter else Source.FOLDER)

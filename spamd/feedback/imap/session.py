@@ -27,7 +27,8 @@ _PAUSE_SECONDS = 1  # for a server that is restarting
 _IDLE_SECONDS = 240  # under the time for which most routers remember a quiet connection
 _POLL_SECONDS = 3
 _THROTTLED = re.compile(
-    r"throttl|\[(?:OVERQUOTA|LIMIT|UNAVAILABLE)\]|bandwidth|too many (?:simultaneous|connections|requests)"
+    r"throttl|\[(?:OVERQUOTA|LIMIT|UNAVAILABLE)\]|bandwidth"
+    r"|too many (?:simultaneous|connections|requests)"
     r"|authenticated but not connected|server unavailable",  # the last two are Exchange's
     re.IGNORECASE,
 )
@@ -320,7 +321,8 @@ class Session:
             elif not plain or not self._try_plain(client, secret):
                 client.login(login.name, secret)
         except IMAPClient.Error as error:
-            reply = str(error).replace(secret, "...")[:300]
+            farewell = client._imap.untagged_responses.get("BYE", "")  # which the error may lack
+            reply = f"{error} {farewell}".replace(secret, "...").rstrip()[:300]
             if not _is_refusal(error):
                 raise ConnectionResetError(reply) from None
             raise LoginRefusedError(f"the login was refused: {reply}") from None

@@ -168,3 +168,8 @@ def _kind_of_name(name: str) -> FolderKind:
     if _SPAM_WORD.search(name) and not _NOT_SPAM.search(name):
         return FolderKind.SUSPECT
     return FolderKind.OTHER
+
+
+def is_for_old_mail(name: str) -> bool:
+    """Such as "Old spam" or "Junk2024", where new mail does not belong."""
+    return bool(_OLD.search(_letters(name))) or any(map(str.isdigit, name))

@@ -24,7 +24,7 @@ SAY_SPAM = Reason.LABELLED_SPAM, Reason.REPORTED_SENDER, Reason.CAMPAIGN
 
 _MARGIN = 1.0  # in log odds, beyond the line that an override carries a message over
 _PERIOD_SECONDS = 3 * 86400  # a campaign is remembered through this period and the next
-_CLEARLY_GOOD = -2.0  # in log odds: below this, one other user's report does not count
+_CLEARLY_GOOD = -1.0  # in log odds: below this, one other user's report does not count
 _REPORTS_AGAINST_A_SENDER = 2  # one may be about a single message, or about a forgery
 
 

@@ -148,12 +148,13 @@ def _mixed(labelled: list[MessageLabels]) -> list[MessageLabels]:
     """Each user's classes spread evenly through one another, and the users taking turns.
 
     Taking turns keeps whoever has most to say from founding the model alone. The site's labels
-    start ahead and users' moves behind: a model that knows nothing yet would share any of them.
+    start ahead and users' corrections behind: a model that knows nothing would share any of them.
     """
     piles: defaultdict[tuple[str, bool], dict[bool, list[MessageLabels]]] = defaultdict(dict)
     for one in labelled:
         first = one.labels[0]
-        piles[first.user, first.basis is Basis.ACTED].setdefault(first.is_spam, []).append(one)
+        late = first.basis is Basis.ACTED or bool(first.corrected and first.user != SITE)
+        piles[first.user, late].setdefault(first.is_spam, []).append(one)
 
     def head_start(givers: list[tuple[str, bool]]) -> int:
         held = (sum(len(piles[one].get(kind, ())) for one in givers) for kind in (False, True))
@@ -162,8 +163,8 @@ def _mixed(labelled: list[MessageLabels]) -> list[MessageLabels]:
     ahead = head_start([one for one in piles if one[0] == SITE])
     behind = head_start([one for one in piles if one[0] != SITE and not one[1]])
     placed = []
-    for (user, acted), kinds in piles.items():
-        start = -ahead if user == SITE else behind * acted
+    for (user, late), kinds in piles.items():
+        start = -ahead if user == SITE else behind * late
         total = sum(map(len, kinds.values()))
         for pile in kinds.values():
             placed += [(start + (n + 0.5) / len(pile) * total, one) for n, one in enumerate(pile)]

@@ -12,7 +12,7 @@ from spamd.config import Listener, Settings
 from spamd.decision import Decision, Reason
 from spamd.delivery import commands
 from spamd.delivery.data import DataDecoder, DataEncoder
-from spamd.mail import body, mailboxes
+from spamd.mail import body, mailbox_files
 from spamd.mail.html.reader import Allowance, read_html
 from spamd.mail.read import read_message
 from spamd.mail.text import MAX_LINKS
@@ -143,11 +143,11 @@ def _spamc_answer(reads):
 
 def mailbox(data):
     """The blocks in which a file is read make no difference, once the first has shown its kind."""
-    found = list(mailboxes._read_stream(io.BytesIO(data), "file", named=True))
+    found = list(mailbox_files.read_stream(io.BufferedReader(io.BytesIO(data)), "file", named=True))
     assert found or b"FOLDER INTERNAL DATA" in data or not data.isascii()
-    first = b"From a@example.org Mon Jan  4 09:00:00 2027\n"
-    whole = list(mailboxes._read_mbox(iter(()), "file", first, data))
-    assert list(mailboxes._read_mbox(pieces(data), "file", first, b"")) == whole
+    first, read = b"From a@example.org Mon Jan  4 09:00:00 2027\n", mailbox_files._read_mbox
+    whole = list(read(iter(()), "file", first, data, mailbox_files._SEPARATOR))
+    assert list(read(pieces(data), "file", first, b"", mailbox_files._SEPARATOR)) == whole
 
 
 TARGETS = {each.__name__: each for each in (mime, html, smtp, milter, spamc, mailbox)}

@@ -34,10 +34,15 @@ def test_special_use_comes_before_names():
 
 
 def test_folders_that_only_mention_spam_are_neither_junk_nor_good():
-    assert roles("Junk", "Lists/spamassassin", "Old spam", "Archive/Junk", "Not spam") == {
+    assert roles("Junk", "Lists/spamassassin", "Maybe spam", "Archive/Junk", "Not spam") == {
         "Junk": "junk",
         "Not spam": "inbox",
     }
+
+
+def test_old_spam_is_learned_but_new_spam_is_not_filed_there():
+    assert next(iter(roles("Old spam", "Junk2024", "Junk Email"))) == "Junk Email"
+    assert roles("Old spam") == {"Old spam": "junk"}
 
 
 def test_a_folder_takes_after_its_parent():

@@ -89,7 +89,7 @@ def test_mail_that_arrives_and_is_moved_between_two_runs_is_no_move(site, alice)
     out = site.succeed("imap-train", alice.url)
     assert "learned 1 spam filed by a filter (weak); 1 in the Inbox" in out
     alice.put("Junk", f"Received: by mx.example.org; {formatdate()}\r\n".encode() + spam(1))
-    assert "learned 1 spam filed by a filter (weak)." in site.succeed("imap-train", alice.url)
+    assert "learned 1 spam filed by a filter (weak);" in site.succeed("imap-train", alice.url)
 
 
 def test_a_later_answer_is_noticed(site, alice):

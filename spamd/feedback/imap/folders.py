@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from spamd.errors import NoInputError
-from spamd.mail.folder_names import GOOD_MAIL, FolderKind, kind_of
+from spamd.mail.folder_names import GOOD_MAIL, FolderKind, is_for_old_mail, kind_of
 from spamd.store.tables.imap_state import Role
 
 # Rules file mail in a user's own folders unseen, so that counts only as it does in the Inbox.
@@ -45,7 +45,7 @@ def classify(
     listed = [folder for folder in listed if not folder.flags & {"\\noselect", "\\nonexistent"}]
     junk_is_flagged = any("\\junk" in folder.flags for folder in listed)
     kinds, roles = {}, {}
-    for folder in sorted(listed, key=lambda one: ("\\junk" not in one.flags, len(one.path))):
+    for folder in sorted(listed, key=_likeliest_junk_first):
         parents = [
             flags.get(tuple(folder.path[:depth]), ()) for depth in range(1, len(folder.path))
         ]
@@ -71,6 +71,10 @@ def classify(
         roles[folder.name] = Role.INBOX if folder.name == "INBOX" else Role.ARCHIVE
         kinds[folder.name] = FolderKind.INBOX
     return Folders(kinds, roles)
+
+
+def _likeliest_junk_first(folder: Listed) -> tuple[bool, bool, int]:
+    return "\\junk" not in folder.flags, is_for_old_mail(folder.name), len(folder.path)
 
 
 def _find(name: str, listed: Sequence[Listed]) -> Listed:

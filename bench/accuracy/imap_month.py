@@ -17,7 +17,7 @@ from spamd.evaluation.replay import empty_pipeline
 from spamd.evaluation.streams import from_index
 from spamd.model.labels import Source
 
-SETTINGS = Settings(database=Path("unused"))
+SETTINGS = Settings(database=Path("unused"), starter=False)  # which has seen the public corpora
 OWNERS = {"usual": Habits(), "lazy": Habits(missed_moved=0.2, missed_deleted=0.3, rescued=0.3)}
 WAYS = {
     "All labels": frozenset(Source),

@@ -35,7 +35,7 @@ from spamd.types import Envelope, LabelledMessage, ParsedMessage
 from testkit import ablation
 from testkit.dns import Dns
 
-DEFAULTS = Settings(database=Path("/nonexistent/pyspamd.db"))
+DEFAULTS = Settings(database=Path("/nonexistent/pyspamd.db"), starter=False)
 SEEDS, SHUFFLES = 5, 10
 SMALL = 1000  # in a stream of fewer messages, their order decides much
 USER = "reader@example.org"

@@ -190,7 +190,7 @@ def replays(sets, pool):
 
 def _replayed(sets, name, mode):
     with sets.without(name):
-        results = trials.ours(sets.corpora / name, mode)
+        results = trials.ours(sets.corpora / name, mode, settings=trials.DEFAULTS)
     cost = np.where(results.is_spam, ~results.tagged, 9 * results.tagged).sum()
     return 100 * one_minus_roca(results.is_spam, results.log_odds).value, cost
 
@@ -202,7 +202,7 @@ def padded(sets, pool):
 
 def _padded(sets, name):
     with sets.without(name):
-        caught, *still = trials.padded(sets.corpora / name)
+        caught, *still = trials.padded(sets.corpora / name, settings=trials.DEFAULTS)
     return f"`{name}`", *(f"{count / caught:.1%}" for count in still)
 
 

@@ -22,6 +22,7 @@ from testkit import ablation, padding
 Entries = list[tuple[Label, Path]]
 
 DEFAULTS = Settings(database=Path("/nonexistent/pyspamd.db"))  # a scratch filter never opens it
+SITE_ALONE = replace(DEFAULTS, starter=False)  # the shipped starter has seen the public corpora
 SPLITS = (0.5, 0.65, 0.8)
 TESTED = 200  # of each class, after each split
 STRANGERS = 500
@@ -29,8 +30,8 @@ USERS = 10
 LEARNED_BEFORE_STRANGERS = 1000  # of each class
 
 
-def ours(stream: Path, feedback: Feedback, without: str = "") -> Results:
-    with ablation.without(without), empty_pipeline(DEFAULTS) as pipeline:
+def ours(stream: Path, feedback: Feedback, without: str = "", settings=SITE_ALONE) -> Results:
+    with ablation.without(without), empty_pipeline(settings) as pipeline:
         return replay(pipeline, from_index(stream).messages, feedback, _insisting())
 
 
@@ -73,7 +74,7 @@ def after_training(stream: Path, ham: int, spam: int) -> list[Results]:
             learned += entries[:at][-count:]
             tested += entries[at : at + TESTED]
         if len(learned) == ham + spam:
-            with empty_pipeline(DEFAULTS) as pipeline:
+            with empty_pipeline(SITE_ALONE) as pipeline:
                 _train(pipeline, learned)
                 found.append(_check(pipeline, tested))
     return found
@@ -82,7 +83,7 @@ def after_training(stream: Path, ham: int, spam: int) -> list[Results]:
 def on_strangers(stream: Path, others: tuple[Path, ...]) -> dict[Path, Results]:
     """Learn one stream, then score the good mail of each of the others."""
     ham, spam = (entries[-LEARNED_BEFORE_STRANGERS:] for entries in _classes(stream))
-    with empty_pipeline(DEFAULTS) as pipeline:
+    with empty_pipeline(SITE_ALONE) as pipeline:
         _train(pipeline, ham + spam)
         return {
             other: _check(pipeline, _spread(_classes(other)[0], STRANGERS))
@@ -91,7 +92,7 @@ def on_strangers(stream: Path, others: tuple[Path, ...]) -> dict[Path, Results]:
         }
 
 
-def padded(stream: Path, without: str = "") -> tuple[int, int, int]:
+def padded(stream: Path, without: str = "", settings=SITE_ALONE) -> tuple[int, int, int]:
     """Spam caught; and how much of it is still caught with visible, and with hidden, padding."""
     chance = random.Random(0)
     good_words: list[str] = []
@@ -110,7 +111,7 @@ def padded(stream: Path, without: str = "") -> tuple[int, int, int]:
             )
             caught.append((visible, hidden))
 
-    with ablation.without(without), empty_pipeline(DEFAULTS) as pipeline:
+    with ablation.without(without), empty_pipeline(settings) as pipeline:
         replay(pipeline, from_index(stream).messages, watch=_insisting(watch))
     return len(caught), sum(one[0] for one in caught), sum(one[1] for one in caught)
 
@@ -129,7 +130,7 @@ def _insisting(watch: Watch | None = None) -> Watch:
 
 def within(stream: Path, megabytes: int) -> tuple[Results, int]:
     """With the bytes that the model took in the end."""
-    settings = replace(DEFAULTS, retention=Retention(model_megabytes=megabytes))
+    settings = replace(SITE_ALONE, retention=Retention(model_megabytes=megabytes))
     with empty_pipeline(settings) as pipeline:
         return replay(pipeline, from_index(stream).messages), pipeline.trainer.model().buffer.nbytes
 
@@ -137,7 +138,7 @@ def within(stream: Path, megabytes: int) -> tuple[Results, int]:
 def among_users(stream: Path, hostile: bool) -> Results:
     """What nine users get, who label all their mail. So does a tenth, truly or upside down."""
     chance, rows = random.Random(0), []
-    with empty_pipeline(DEFAULTS) as pipeline:
+    with empty_pipeline(SITE_ALONE) as pipeline:
         for message in from_index(stream).messages:
             user, label = chance.randrange(USERS), message.label
             envelope = Envelope(recipients=(f"user{user}",))

@@ -3,7 +3,7 @@
 
 Each token has four sums: the spam and the good messages that held it, `z`, the surprise that they
 caused, and `q`, its square. All are integers, so what one message added can be taken out exactly.
-docs/model.md gives the formulas, and what each part earns.
+docs/model.md gives the formulas.
 """
 
 import math

@@ -180,6 +180,21 @@ web:
     # The hour of local time at which it is sent.
     #hour: 7
 
+# Programs, scripts, shortcuts and disk images are tagged whatever the score.
+attachments:
+  # What to do with them: deliver, tag, hold or reject.
+  #action: tag
+  # Types of file to add to that list, and to take off it, such as [docm] or [jar].
+  #also_dangerous: []
+  #not_dangerous: []
+  # What to do with a virus.
+  #virus_action: tag
+  # Mail goes on unscanned if the scanner takes longer than this.
+  #scan_seconds: 15
+
+# Scan mail with ClamAV at this address, such as unix:/run/clamav/clamd.ctl. Off by default.
+#clamd: ""
+
 # Write the daemon's log as text, or as json with one object a line.
 #log_format: text
 

@@ -3,21 +3,28 @@
 import logging
 import random
 import time
-from collections.abc import Callable
-from typing import Self
+from collections.abc import Callable, Coroutine
+from functools import cached_property
+from typing import Any, Self
+lazy import asyncio
+lazy from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from spamd import clamd
 from spamd.config import Costs, Settings
 from spamd.deadline import Deadline, DeadlinePassed
 from spamd.decision import Decision, Reason
 from spamd.delivery.replies import Reply
 from spamd.errors import PyspamdError
+from spamd.mail.attachments.files import AttachedFile, add_attachments
+from spamd.mail.attachments.helpers import WAIT_SECONDS, open_files
+from spamd.mail.excerpt import Excerpt
 from spamd.mail.facts import Facts
 from spamd.mail.header_block import header_block
 from spamd.mail.other_filters import marked_as_spam
-from spamd.mail.read import read_excerpt
+from spamd.mail.read import read_excerpt, start_reading
 from spamd.marking.headers import SHADOW_MARKING, Marking, Marks
 from spamd.marking.signature import NOTICE_ID, HeaderSigner
 from spamd.model.evidence import Clue, gather_clues
@@ -36,7 +43,10 @@ log = logging.getLogger(__name__)
 # Takes the outcome, the reply that the client got, the size and the seconds that it waited.
 LogLine = Callable[[Envelope, FilterResult | None, str, Reply | None, int, float], None]
 
+type Later = Coroutine[Any, Any, FilterResult]
+
 _DEADLINE_SECONDS = 5.0
+_HELPERS = 3  # in each worker
 _ID_LETTERS = b"0123456789abcdefghjkmnpqrstvwxyz" * 8  # none that is easily misread
 _ID_LENGTH = 12
 _NO_ENVELOPE = Envelope()
@@ -83,15 +93,54 @@ class Pipeline:
     def close(self) -> None:
         self.trainer.close()
 
-    def decide(
-        self, envelope: Envelope, message: bytes | ParsedMessage, ahead: ParsedMessage | None = None
-    ) -> FilterResult:
-        """Mail in transit. Never raises: trouble of our own leaves the message unscored.
+    def decide(self, envelope: Envelope, message: bytes | ParsedMessage) -> FilterResult:
+        """Mail in transit, for a command. Never raises: our own trouble leaves it unscored."""
+        return self._decide(envelope, message, None)
 
-        `ahead` is the same message, where it has been parsed already.
-        """
-        id = random.randbytes(_ID_LENGTH).translate(_ID_LETTERS).decode()
-        result, raw = FilterResult(id, envelope), message if isinstance(message, bytes) else b""
+    def decide_soon(self, envelope: Envelope, message: bytes) -> FilterResult | Later:
+        """As `decide`, for a listener. Most mail waits for nothing, and is spared a task."""
+        if not self._is_scored(envelope):
+            return self.decide(envelope, message)
+        try:
+            with Deadline(_DEADLINE_SECONDS):
+                identity, excerpt, files = start_reading(message)
+        except (Exception, DeadlinePassed) as error:
+            return _failed(FilterResult(_new_id(), envelope), error)
+        found, settings = ParsedMessage(identity, excerpt), self.settings
+        if settings.senders.uses_dns or settings.clamd or any(one.opened for one in files):
+            return self._decide_later(envelope, message, found, files)
+        if files:
+            add_attachments(excerpt, open_files(files))
+        return self._decide(envelope, message, found)
+
+    async def decide_in_turn(self, envelope: Envelope, message: bytes) -> FilterResult:
+        result = self.decide_soon(envelope, message)
+        return result if isinstance(result, FilterResult) else await result
+
+    async def _decide_later(
+        self, envelope: Envelope, message: bytes, found: ParsedMessage, files: list[AttachedFile]
+    ) -> FilterResult:
+        """Other mail flows while the helpers, the DNS and the virus scanner answer."""
+        settings, excerpt = self.settings, found.excerpt
+        scanning = settings.clamd and asyncio.create_task(clamd.scan(settings, message, excerpt))
+        try:
+            if files:
+                deadline, loop = time.monotonic() + WAIT_SECONDS, asyncio.get_running_loop()
+                opened = await loop.run_in_executor(self._threads, open_files, files, deadline)
+                add_attachments(excerpt, opened)
+            if settings.senders.uses_dns:
+                await self.sender_checks.ask_dns(envelope, message, excerpt)
+        except Exception:
+            log.exception("%a goes on without its attachments or the DNS", envelope.queue_id)
+        scan = await scanning if scanning else ""
+        return replace(self._decide(envelope, message, found), scan=scan)
+
+    def _decide(
+        self, envelope: Envelope, message: bytes | ParsedMessage, ahead: ParsedMessage | None
+    ) -> FilterResult:
+        """`ahead` is the same message, where it has been read already."""
+        result = FilterResult(_new_id(), envelope)
+        raw = message if isinstance(message, bytes) else b""
         try:
             if self.settings.pass_through:
                 return _unscored(result, Reason.OWN if envelope.own else Reason.PASS_THROUGH)
@@ -102,36 +151,30 @@ class Pipeline:
             with Deadline(_DEADLINE_SECONDS):
                 self._score(result, ahead or message)
                 return self._heed_marks(result, header_block(raw))
-        except DeadlinePassed:
-            return _unscored(result, Reason.DEADLINE)
-        except Exception as error:
-            log.error("%s is unscored: %r", id, error, exc_info=not isinstance(error, PyspamdError))
-            return _unscored(result, Reason.ERROR)
+        except (Exception, DeadlinePassed) as error:
+            return _failed(result, error)
 
-    def needs_dns(self, envelope: Envelope) -> bool:
-        """Nothing is disclosed about mail that will not be scored."""
-        if not self.settings.senders.uses_dns or self.settings.pass_through or envelope.own:
+    def _is_scored(self, envelope: Envelope) -> bool:
+        """Nothing is opened or disclosed of mail that is not."""
+        if self.settings.pass_through or envelope.own:
             return False
-        return not all(map(self.users.opted_out, self._recipients(envelope)))
+        opts_out = self.settings.users.opt_out
+        return not (opts_out and all(map(self.users.opted_out, self._recipients(envelope))))
 
-    async def decide_with_dns(self, envelope: Envelope, message: bytes) -> FilterResult:
-        """As `decide`, for listeners: other mail flows while the DNS answers."""
-        ahead = None
-        try:
-            if self.needs_dns(envelope):
-                with Deadline(_DEADLINE_SECONDS):
-                    found = parsed(message)
-                await self.sender_checks.ask_dns(envelope, message, found.excerpt)
-                ahead = found
-        except Exception, DeadlinePassed:
-            log.exception("%a goes on without DNS", envelope.queue_id)
-        return self.decide(envelope, message, ahead)
+    @cached_property
+    def _threads(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(_HELPERS)
+
+    def _scan(self, message: bytes | ParsedMessage, excerpt: Excerpt) -> str:
+        if not self.settings.clamd or self._in_memory or not isinstance(message, bytes):
+            return ""
+        return asyncio.run(clamd.scan(self.settings, message, excerpt))
 
     def marks(self, result: FilterResult) -> Marks:
         """For a copy that all of the result's recipients get."""
         decision, envelope = result.decision, result.envelope
         marking = SHADOW_MARKING if envelope.shadow else self.marking
-        marks = marking.marks(decision, result.id)
+        marks = marking.marks(decision, result.id, result.scan)
         # A trial's verdict, or the lack of one, must not keep a later listener from filtering.
         if result.message and not (decision.unscored or envelope.shadow or envelope.rescore):
             marks.fields = self.signer.signed(result.message, marks.fields)
@@ -169,6 +212,8 @@ class Pipeline:
         excerpts = [
             read_excerpt(one) if isinstance(one, bytes) else one.excerpt for one in messages
         ]
+        for message, excerpt in zip(messages, excerpts, strict=True):
+            self._scan(message, excerpt)
         excerpts = [self.sender_checks.with_facts(one, readers, model) for one in excerpts]
         scored = [ScoredMessage(model, one, self.settings.starter) for one in excerpts]
         return [
@@ -178,7 +223,8 @@ class Pipeline:
 
     def explain(self, message: bytes | ParsedMessage, user: str = "") -> Explanation:
         user, model, label = self.users.user_of(user), self.trainer.model(), None
-        envelope, message = self._stored_envelope(message, user), parsed(message)
+        envelope, given, message = self._stored_envelope(message, user), message, parsed(message)
+        self._scan(given, message.excerpt)
         excerpt, names = message.excerpt, self._policy.names(model, user)
         if not self._in_memory:
             label, facts = self.queries.label_and_facts(message.identity, names)
@@ -215,13 +261,14 @@ class Pipeline:
     def _recipients(self, envelope: Envelope) -> list[str]:
         return [self.users.user_of(recipient) for recipient in envelope.recipients] or [""]
 
-    def _score(self, result: FilterResult, message: bytes | ParsedMessage) -> None:
+    def _score(self, result: FilterResult, given: bytes | ParsedMessage) -> None:
         """Fills in the result as it goes, so that a failure leaves what was read."""
         envelope, users = result.envelope, self._recipients(result.envelope)
         if not (filtered := [one for one in dict.fromkeys(users) if not self.users.opted_out(one)]):
             _unscored(result, Reason.OPTED_OUT)
             return
-        result.message = message = parsed(message)
+        result.message = message = parsed(given)
+        result.scan = self._scan(given, message.excerpt)
         model = self.trainer.model()
         readers = [self._policy.names(model, user) for user in filtered]
         excerpt = self.sender_checks.with_facts(message.excerpt, readers, model, envelope.client)
@@ -246,6 +293,17 @@ class Pipeline:
         if self._in_memory or isinstance(message, bytes) or not self._policy.lists:
             return _NO_ENVELOPE
         return self.queries.envelope_of(message.identity, user) or _NO_ENVELOPE
+
+
+def _new_id() -> str:
+    return random.randbytes(_ID_LENGTH).translate(_ID_LETTERS).decode()
+
+
+def _failed(result: FilterResult, error: BaseException) -> FilterResult:
+    if isinstance(error, DeadlinePassed):
+        return _unscored(result, Reason.DEADLINE)
+    log.error("%s is unscored: %r", result.id, error, exc_info=not isinstance(error, PyspamdError))
+    return _unscored(result, Reason.ERROR)
 
 
 def _unscored(result: FilterResult, reason: Reason) -> FilterResult:

@@ -75,6 +75,7 @@ class FilterResult(Struct):
     scores: Scores | None = None  # by the shared model, if it gave a verdict
     starter: bool = True  # whether that had a say in them
     other_verdict: Label | None = None  # in shadow mode, the present filter's
+    scan: str = ""  # how the virus scan went, if there was one
     sent: Sent | None = None  # what a user's own mail says of whom they know
 
     @property

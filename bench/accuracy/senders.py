@@ -160,7 +160,7 @@ def _scorer(pipeline: Pipeline) -> Callable[[bytes], Awaitable[None]]:
     envelope = Envelope(recipients=(USER,))
 
     async def score(message: bytes) -> None:
-        assert not (await pipeline.decide_with_dns(envelope, message)).decision.unscored
+        assert not (await pipeline.decide_in_turn(envelope, message)).decision.unscored
 
     return score
 

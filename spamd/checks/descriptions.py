@@ -130,6 +130,10 @@ _DETAILS = {
     },
     "attached": {
         "archive": "an unusual kind of archive",
+        "active-page": "a web page with a script or a password form",
+        "spam-link": "a link to a domain that only spam has linked to",
+        "locked": "an encrypted file whose password is in the text",
+        "qr-link": "a QR code that leads away from the sender",
         "macros": "a document with macros",
         "page": "a web page",
         "program": "a program",

@@ -6,6 +6,7 @@ mail. One that compares it with the site's mail runs once, on arrival, and its s
 
 from spamd.checks import (
     attached_files,
+    attached_link,
     authentication,
     brand,
     build,
@@ -60,7 +61,10 @@ _OF_THE_SUMMARY = (
     requests.check,
     sender_address.check,
 )
-_OF_ALL_MAIL = domain_record.check, correspondent.check, language.check, look_alike.check
+_OF_ALL_MAIL = (
+    *(domain_record.check, correspondent.check, language.check, look_alike.check),
+    attached_link.check,
+)
 # A list rewrites what these look at.
 _OF_DIRECT_MAIL = (
     *_OF_ALL_MAIL,

@@ -84,7 +84,8 @@ def summarise(excerpt: Excerpt, targets: list[Target]) -> Summary:
     own_links = len(foreign) < len(hosts)
 
     own_text = without_footer(excerpt)
-    opening = f"{headers.get('subject', '')[:200]}\n{own_text[:_OPENING_CHARACTERS]}"
+    start = excerpt.with_attached_text(own_text, _OPENING_CHARACTERS)
+    opening = f"{headers.get('subject', '')[:200]}\n{start}"
     words = words_of(opening)
     return Summary(
         excerpt=excerpt,

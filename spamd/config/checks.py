@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from spamd.config import endpoints, places
 from spamd.config.alias_maps import read_alias_map
+from spamd.config.attachments import attachment_faults
 from spamd.config.document import Document
 from spamd.config.listeners import Listener
 from spamd.config.reports import report_faults
@@ -46,6 +47,16 @@ def check_settings(settings: Settings, document: Document) -> Settings:
     senders = replace(tidied(settings.senders), relays=relays)
     for key, problem in sender_faults(senders):
         document.refuse(key, problem)
+    for key, problem in attachment_faults(settings.attachments):
+        document.refuse(key, problem)
+    if settings.clamd:
+        try:
+            settings = replace(
+                settings, clamd=endpoints.anchored(settings.clamd, document.path.parent)
+            )
+            endpoints.parse_server(settings.clamd)
+        except ValueError as error:
+            document.refuse("clamd", str(error))
     users = _checked_users(settings.users, document)
     return replace(settings, subject_tag=tag, listeners=listeners, senders=senders, users=users)
 

@@ -57,6 +57,14 @@ def parse_address(text: str) -> Address:
     return Tcp(str(host), address.port)
 
 
+def parse_server(text: str) -> Address:
+    """Where to connect: HOST:PORT, unix:PATH or an absolute path."""
+    scheme, rest = _split_scheme(text)
+    if scheme == "unix" or text.startswith("/"):
+        return _socket_path(rest if scheme == "unix" else text.strip())
+    return _host_port(text.strip(), "127.0.0.1:3310 or unix:/run/clamav/clamd.ctl")
+
+
 def parse_next_hop(text: str) -> MailServer | Maildir:
     scheme, rest = _split_scheme(text)
     if scheme in ("smtp", "lmtp") and rest.startswith("//"):
@@ -101,14 +109,14 @@ def parse_mode(text: str) -> int:
 
 
 def anchor_paths(listener: Listener, folder: Path) -> Listener:
-    """The listener with its socket and Maildir paths made absolute, starting from `folder`."""
+    next_hop = listener.next_hop and anchored(listener.next_hop, folder)
+    return replace(listener, address=anchored(listener.address, folder), next_hop=next_hop)
 
-    def anchored(text: str) -> str:
-        scheme, rest = _split_scheme(text)
-        return f"{scheme}:{folder / _path(rest)}" if scheme in _PATH_SCHEMES and rest else text
 
-    next_hop = listener.next_hop and anchored(listener.next_hop)
-    return replace(listener, address=anchored(listener.address), next_hop=next_hop)
+def anchored(text: str, folder: Path) -> str:
+    """A relative path in an address is taken from this folder."""
+    scheme, rest = _split_scheme(text)
+    return f"{scheme}:{folder / _path(rest)}" if scheme in _PATH_SCHEMES and rest else text
 
 
 class ListenerError(ValueError):

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
+from spamd.config.attachments import Attachments
 from spamd.config.imap import Imap
 from spamd.config.listeners import Listener
 from spamd.config.reports import Reports
@@ -68,6 +69,8 @@ class Settings(Section, frozen=True, kw_only=True):
     starter: bool = True
     listeners: tuple[Listener, ...] = ()
     senders: Senders = Senders()
+    attachments: Attachments = Attachments()
+    clamd: str = ""
     users: Users = Users()
     retention: Retention = Retention()
     imap: Imap = Imap()

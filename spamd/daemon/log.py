@@ -6,7 +6,7 @@ import os
 import re
 from datetime import UTC, datetime
 
-from spamd.daemon.metrics import count_message
+from spamd.daemon.metrics import count_message, count_scan
 from spamd.decision import Reason
 from spamd.delivery.replies import Reply
 from spamd.types import Envelope, FilterResult
@@ -66,6 +66,8 @@ def log_message(
     """Also counts it, so that the metrics and the log always agree."""
     decision = result.decision if result else None
     count_message(outcome, decision, size, seconds)
+    if scan := result and result.scan:
+        count_scan(scan)
     fields = {
         "id": result.id if result else "",
         "queue_id": envelope.queue_id,
@@ -75,6 +77,7 @@ def log_message(
         "reason": decision and decision.reason != Reason.SCORE and decision.reason,
         "matched": decision and decision.matched,
         "exemption": decision and decision.exemption,
+        "scan": scan,
         "probability": f"{decision.probability:.4f}" if decision and not decision.unscored else "",
         "client": envelope.client,
         "from": envelope.sender or "<>",

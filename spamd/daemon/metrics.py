@@ -13,6 +13,7 @@ from itertools import count
 import numpy as np
 from msgspec import Struct
 
+from spamd.clamd import Scan
 from spamd.decision import Decision
 
 OTHER = "other"
@@ -23,14 +24,16 @@ OUTCOMES = (
 )
 VERDICTS = ("ham", "unsure", "spam", "reject", "unscored")
 REASONS = ("untrained", "deadline", "error", "pass-through", "own", "opted-out", "sealed", OTHER)
+SCANS = tuple(map(str, Scan))
 DELAYS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0)
 SILENT_SECONDS = 10.0  # a worker's heartbeat comes each second, unless a message takes its five
 
 _ROWS = 4096  # for 256 workers and those of earlier reloads. Row 0 is the supervisor's
 _column = count()
 _HEARTBEAT, _ROWS_USED, _WRITER_READY, _BYTES, _SECONDS = (next(_column) for _ in range(5))
-_DEATH, _OUTCOME, _VERDICT, _REASON = (
-    {name: next(_column) for name in names} for names in (ROLES, OUTCOMES, VERDICTS, REASONS)
+_DEATH, _OUTCOME, _VERDICT, _REASON, _SCAN, _LAST_SCAN = (
+    {name: next(_column) for name in names}
+    for names in (ROLES, OUTCOMES, VERDICTS, REASONS, SCANS, SCANS)
 )
 _DELAY = [next(_column) for _ in range(len(DELAYS) + 1)]
 _WIDTH = next(_column)
@@ -46,6 +49,8 @@ class Totals(Struct):
     outcomes: dict[str, int]
     verdicts: dict[str, int]
     reasons: dict[str, int]
+    scans: dict[str, int]
+    scanner_failing: bool  # the latest scan failed
     size: int
     delays: list[int]  # up to each of DELAYS and above the one before; then all the rest
     seconds: float
@@ -85,9 +90,10 @@ class SharedCounters:
     def totals(self) -> Totals:
         rows = np.asarray(self._cells).reshape(_ROWS, _WIDTH)[: int(self._cells[_ROWS_USED]) + 1]
         sums, heartbeats = rows.sum(axis=0), rows[:, _HEARTBEAT]
-        deaths, outcomes, verdicts, reasons = (
+        last_scans = {name: rows[:, column].max() for name, column in _LAST_SCAN.items()}
+        deaths, outcomes, verdicts, reasons, scans = (
             {name: int(sums[column]) for name, column in columns.items()}
-            for columns in (_DEATH, _OUTCOME, _VERDICT, _REASON)
+            for columns in (_DEATH, _OUTCOME, _VERDICT, _REASON, _SCAN)
         )
         return Totals(
             started=self._started,
@@ -97,6 +103,8 @@ class SharedCounters:
             outcomes=outcomes,
             verdicts=verdicts,
             reasons=reasons,
+            scans=scans,
+            scanner_failing=bool(0 < last_scans[Scan.UNSCANNED] == max(last_scans.values())),
             size=int(sums[_BYTES]),
             delays=[int(sums[column]) for column in _DELAY],
             seconds=float(sums[_SECONDS]),
@@ -120,3 +128,8 @@ def count_message(outcome: str, decision: Decision | None, size: int, seconds: f
         own[_BYTES] += size
         own[_SECONDS] += seconds
         own[_DELAY[bisect_left(DELAYS, seconds)]] += 1
+
+
+def count_scan(scan: str) -> None:
+    _own[_SCAN[scan]] += 1
+    _own[_LAST_SCAN[scan]] = time.monotonic()

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from spamd.config import Settings, load_settings, places
 from spamd.doctor import daemon, installation
+from spamd.doctor.attachments import check_attachments
 from spamd.doctor.dovecot import check_dovecot
 from spamd.doctor.exim import check_exim, exim_program
 from spamd.doctor.findings import Finding, Findings, problem, warning
@@ -71,6 +72,7 @@ def _own_topics(settings: Settings, config: Path | None, recipient: str) -> Topi
         yield "Allow lists", check_passed_over(settings)
         yield "Training", installation.check_training(settings, status)
     yield "Senders", check_senders(settings)
+    yield "Attachments", check_attachments(settings)
     yield "Next hops", daemon.check_next_hops(settings)
     yield "Listeners", daemon.check_listeners(settings, running, recipient)
 

@@ -2,10 +2,13 @@
 
 import re
 
+from msgspec.structs import replace
+
+from spamd.mail.attachments.files import AttachedFile, attached_file
 from spamd.mail.excerpt import Excerpt, Link
 from spamd.mail.headers import Field
 from spamd.mail.html.reader import MAX_MARKUP, Allowance, read_html
-from spamd.mail.mime.charsets import decode_text, find_codec
+from spamd.mail.mime.charsets import decode_text, is_charset
 from spamd.mail.mime.transfer import decode_body
 from spamd.mail.mime.tree import Node, Tree
 from spamd.mail.text import MAX_LINKS, drop_ciphertext, find_links, tidy
@@ -18,19 +21,24 @@ DECODE_LIMIT = 2 << 20  # bytes of plain text in a message, and as many of HTML
 # A container has a size only if it could not be opened, and then it is read as it stands.
 _PLAIN_TYPES = ("text/plain", "text/enriched", "text/richtext", "multipart/", "message/rfc822")
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
-_META_CHARSET = re.compile(rb"""charset\s?=\s?["']?([\w-]{1,40})""", re.I)
 _LOOKS_LIKE_HTML = re.compile(r"\s*+<(?:!doctype html|html|body)\b", re.I)
 
 
-def read_body(fields: list[Field], body: bytes, excerpt: Excerpt) -> None:
-    shown: list[Node] = []
+def read_body(fields: list[Field], body: bytes, excerpt: Excerpt) -> list[AttachedFile]:
+    """Returns the attached files, which are yet to be opened."""
+    shown, files = list[Node](), []
     for node in Tree(excerpt.flaws).walk(fields, body):
         part = node.part
         # Empty parts may not crowd a named attachment out of the list.
         if len(excerpt.parts) < MAX_LISTED_PARTS * (2 if part.filename else 1):
             excerpt.parts.append(part)
         inline = not node.attached or len(excerpt.parts) == 1
-        if inline and part.size and part.content_type.startswith(_PLAIN_TYPES + _HTML_TYPES):
+        inline &= part.content_type.startswith(_PLAIN_TYPES + _HTML_TYPES)
+        if part.size and (part.filename or not inline):
+            file = attached_file(node)
+            inline &= file.attachment.kind == "txt" or bool(node.choice)
+            files.append(replace(file, opened=False) if inline else file)
+        if part.size and inline:
             shown.append(node)
     # Of alternatives, a reader is shown the last that is HTML.
     chosen = {
@@ -47,6 +55,7 @@ def read_body(fields: list[Field], body: bytes, excerpt: Excerpt) -> None:
             reader.read_shown(node)
     for node in twins:
         reader.read_twin(node)
+    return files
 
 
 class _Reader:
@@ -98,15 +107,11 @@ class _Reader:
         data = decode_body(node.data[node.start : node.start + size], part.encoding, self._flaws)
         if part.encoding != "base64":
             data = data.removeprefix(b"\n")
-        charset = part.charset
-        if charset and find_codec(charset) is None:
+        if part.charset and not is_charset(part.charset):
             self._flaws.append("unknown-charset")
-        elif not charset and is_html and (meta := _META_CHARSET.search(data, 0, 2000)):
-            # A page that could name UTF-16 in ASCII is not in UTF-16.
-            charset = meta[1].decode().lower().replace("utf-16", "").replace("unicode", "")
         if is_html and len(self._excerpt.parts) > 10:  # entities are the dearest bytes to read
             self._bytes_left[True] = max(self._bytes_left[True] - 20 * data.count(b"&"), 0)
-        text = decode_text(data, charset)
+        text = decode_text(data, part.charset)
         return text.replace("\r\n", "\n") if "\r" in text else text
 
     def _extend(self, earlier: str, text: str, limit: int) -> str:

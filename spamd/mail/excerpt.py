@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from spamd.mail.facts import AuthResultsHeader, Facts
 
+QR_CODE = "QR code"  # what a link shows, if it was found in one
+
 
 class Link(Struct, array_like=True, gc=False):
     target: str
@@ -24,6 +26,17 @@ class Part(Struct, array_like=True, gc=False):
     encoding: str = ""
     filename: str = ""
     size: int = 0  # about the decoded size, whatever the line ends; 0 for a container
+
+
+class Attachment(Struct, array_like=True, gc=False):
+    """An attached file, or a file inside one."""
+
+    name: str  # after those of the files that hold it, as in "scans.zip/invoice.pdf"
+    kind: str = ""  # by its first bytes, as the usual extension of such a file
+    digest: bytes = b""  # of its start
+    features: list[str] = []  # such as "macros"; attachments/kinds.py has them all
+    text: str = ""
+    links: list[Link] = []  # the excerpt's links have them too
 
 
 class Relay(Struct, array_like=True, gc=False):
@@ -51,6 +64,16 @@ class Excerpt(Struct, array_like=True):
     facts: Facts | None = None
     inner: list[str] = []  # private addresses that it has come from since the border; dropped too
     bounced: str = ""  # in a bounce, the Message-ID of what it returns
+    attachments: list[Attachment] = []
+    virus: str = ""  # as the scanner names it
+
+    def attached_text(self) -> str:
+        return "".join([f"\n{one.text}" for one in self.attachments if one.text])
+
+    def with_attached_text(self, body: str, characters: int) -> str:
+        """So many characters, of which a long body leaves a third for what is attached."""
+        attached = self.attached_text() if self.attachments else ""
+        return (body[: characters - min(len(attached), characters // 3)] + attached)[:characters]
 
     def client_hop(self) -> Relay | None:
         """The hop from the true client, once the facts name one."""

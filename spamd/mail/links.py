@@ -27,6 +27,10 @@ def targets_of(excerpt: Excerpt) -> list[Target]:
     return [_split(link, link.target) for link in excerpt.links]
 
 
+def target_of(link: Link) -> Target:
+    return _split(link, link.target)
+
+
 @cython.cfunc
 def _split(link: Link, url: str) -> Target:
     """As browsers do, which take a backslash for a slash."""

@@ -2,6 +2,8 @@
 
 import re
 
+from spamd.mail.attachments.files import AttachedFile, add_attachments
+from spamd.mail.attachments.helpers import open_files
 from spamd.mail.body import read_body
 from spamd.mail.bounces import bounced_id
 from spamd.mail.excerpt import Excerpt
@@ -20,7 +22,7 @@ from spamd.mail.relays import inner_clients, parse_relay
 from spamd.mail.subjects import strip_subject_tags
 from spamd.mail.text import collapse_spaces, tidy
 
-__all__ = ["READ_LIMIT", "read_excerpt", "read_message"]
+__all__ = ["READ_LIMIT", "read_arrival", "read_excerpt", "read_message", "start_reading"]
 
 MAX_NAME = 80
 MAX_VALUE = 400
@@ -30,26 +32,37 @@ _LAST_ADDRESS = re.compile(r"<[^<>]*+>$")
 
 
 def read_message(message: bytes) -> tuple[bytes, Excerpt]:
-    """The identity and the excerpt, for the price of one look at the headers."""
-    arrival = split_message(message)
-    return identify_arrival(arrival), _read(arrival)
+    """The identity and the excerpt. It waits while any attachments are opened."""
+    identity, excerpt, files = start_reading(message)
+    if files:
+        add_attachments(excerpt, open_files(files))
+    return identity, excerpt
 
 
 def read_excerpt(message: bytes) -> Excerpt:
-    return _read(split_message(message))
+    excerpt, files = read_arrival(split_message(message))
+    if files:
+        add_attachments(excerpt, open_files(files))
+    return excerpt
 
 
-def _read(arrival: Arrival) -> Excerpt:
+def start_reading(message: bytes) -> tuple[bytes, Excerpt, list[AttachedFile]]:
+    """All but the attachments, for a caller that cannot wait for them."""
+    arrival = split_message(message)
+    return identify_arrival(arrival), *read_arrival(arrival)
+
+
+def read_arrival(arrival: Arrival) -> tuple[Excerpt, list[AttachedFile]]:
     excerpt = Excerpt(auth_headers=arrival.auth_headers)
     if arrival.relays and arrival.inner:
         excerpt.inner = inner_clients(list(arrival.inner.values()))
     excerpt.relays = arrival.relays + list(map(parse_relay, arrival.received[: MAX_RELAYS - 1]))
-    read_body(arrival.fields, arrival.body, excerpt)
+    files = read_body(arrival.fields, arrival.body, excerpt)
     _read_headers(arrival.fields, excerpt)
     excerpt.bounced = bounced_id(excerpt, arrival.body)
     if excerpt.flaws:
         excerpt.flaws = list(dict.fromkeys(excerpt.flaws))
-    return excerpt
+    return excerpt, files
 
 
 def _read_headers(fields: list[Field], excerpt: Excerpt) -> None:

@@ -7,9 +7,11 @@ import cython
 from cython import ssize_t
 
 from spamd.mail.excerpt import Link
+from spamd.mail.redirectors import unwrap
 
 MAX_LINKS = 60
 MAX_TARGET = 300
+MAX_WRAPPED = 2000
 
 # Characters that take no room. The tokeniser sees through those left inside a word.
 _INVISIBLE = (
@@ -121,4 +123,8 @@ def find_links(text: str) -> list[Link]:
         ]
     if "www." in text:
         targets += ["http://" + target for target in _WWW.findall(text)]
-    return [Link(target.rstrip(".,;:!?)]}'*")[:MAX_TARGET]) for target in targets[:MAX_LINKS]]
+    return [link_to(target.rstrip(".,;:!?)]}'*")) for target in targets[:MAX_LINKS]]
+
+
+def link_to(url: str) -> Link:
+    return Link(unwrap(url[:MAX_WRAPPED])[:MAX_TARGET])

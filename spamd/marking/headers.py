@@ -11,6 +11,7 @@ from spamd.marking.splicing import Field, Marker
 RESULT_HEADER = "X-Pyspamd-Result"
 
 _UNTOUCHED = Reason.OWN, Reason.SEALED
+_WARNED_OF = Reason.DANGEROUS_FILE, Reason.VIRUS
 _MOST_STARS = 50  # as in SpamAssassin
 _NO_WORD = re.compile(r"[^0-9A-Za-z-]")
 
@@ -72,7 +73,7 @@ class Marking:
         names = (name for _, names in self._forms for name in names)
         self.names = (*names, "x-pyspamd-") if removes else ()
 
-    def marks(self, decision: Decision, id: str) -> Marks:
+    def marks(self, decision: Decision, id: str, scan: str = "") -> Marks:
         if decision.reason in _UNTOUCHED:
             return Marks()
         if decision.reason == Reason.OPTED_OUT:
@@ -82,6 +83,10 @@ class Marking:
         else:
             result = f"{decision.summary}; probability={decision.probability:.4f}"
         fields = [field for write, _ in self._forms for field in write(decision)]
+        if decision.reason in _WARNED_OF:
+            fields.append(("X-Pyspamd-Reason", decision.reason))
+        if scan:
+            fields.append(("X-Pyspamd-Virus-Scan", scan))
         fields.append((RESULT_HEADER, f"{result}; id={_NO_WORD.sub('_', id)}"))
         return Marks(fields, self._subject_tag if decision.tagged else "", self.names)
 

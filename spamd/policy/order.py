@@ -6,14 +6,15 @@ import time
 from msgspec.structs import replace
 
 from spamd.checks.correspondent import OWN_BOUNCE
-from spamd.config import Settings
+from spamd.config import Costs, Settings
 from spamd.config.users import Directory
 from spamd.decision import Action, Decision, Exemption, Reason
 from spamd.model.model import Model
 from spamd.model.overrides import SAY_SPAM, overridden
 from spamd.model.refusal import SAMPLED_SHARE
-from spamd.model.scored_message import ScoredMessage
-from spamd.policy.costs import by_costs
+from spamd.model.scored_message import Prediction, ScoredMessage
+from spamd.policy.costs import CERTAIN_LOG_ODDS, as_spam, by_costs
+from spamd.policy.dangers import Dangers
 from spamd.policy.exemptions import exemption_for
 from spamd.policy.lists import Lists
 from spamd.senders.sender_checks import SenderChecks
@@ -21,8 +22,8 @@ from spamd.types import Envelope
 
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 
-_CERTAIN = Reason.GTUBE, Reason.DENY_LIST
-_CERTAIN_LOG_ODDS = 100.0
+_CERTAIN = Reason.GTUBE, Reason.DENY_LIST, Reason.VIRUS, Reason.DANGEROUS_FILE
+_RESCUES = Reason.LABELLED_HAM, Reason.RESCUED_SENDER
 _OPTED_OUT = Decision(Reason.OPTED_OUT)
 _MILDEST_FIRST = list(Action)
 
@@ -30,6 +31,7 @@ _MILDEST_FIRST = list(Action)
 class Policy:
     def __init__(self, settings: Settings, users: Directory, sender_checks: SenderChecks) -> None:
         self.lists = Lists(settings.senders, users)
+        self._dangers = Dangers(settings.attachments)
         self._users = users
         self._sender_checks = sender_checks
 
@@ -42,25 +44,23 @@ class Policy:
         """For one person, as if the message were theirs alone."""
         excerpt, model, costs = scored.excerpt, scored.model, self._users.costs_of(user)
         if GTUBE in excerpt.text:
-            return by_costs(_CERTAIN_LOG_ODDS, costs, Reason.GTUBE, envelope.may_refuse)
+            return by_costs(CERTAIN_LOG_ODDS, costs, Reason.GTUBE, envelope.may_refuse)
         names = self.names(model, user)
         listed, unproven_allow = self.lists.match(names, excerpt, envelope)
         if listed and listed.denies:
-            decision = by_costs(_CERTAIN_LOG_ODDS, costs, Reason.DENY_LIST, envelope.may_refuse)
+            decision = by_costs(CERTAIN_LOG_ODDS, costs, Reason.DENY_LIST, envelope.may_refuse)
             return replace(decision, matched=listed.entry, unproven_allow=unproven_allow)
-        prediction, threshold = scored.predict(names), costs.tag_threshold
+        prediction = scored.predict(names)
+        override = self._override(scored, names, prediction, costs)
+        danger = self._dangers.of(excerpt)
+        if danger and not _excused(danger.reason, override, allowed=bool(listed)):
+            return as_spam(*danger, prediction.log_odds, costs, envelope.may_refuse)
         if not scored.has_verdict:
             return Decision(Reason.UNTRAINED, log_odds=prediction.log_odds)
+        log_odds, threshold = prediction.log_odds, costs.tag_threshold
         if listed:
-            log_odds = overridden(prediction.log_odds, False, threshold)
+            log_odds = overridden(log_odds, False, threshold)
             return replace(by_costs(log_odds, costs, Reason.ALLOW_LIST), matched=listed.entry)
-        if self._sender_checks.is_proven_correspondent(excerpt, names, model):
-            override: Reason | None = Reason.CORRESPONDENT
-        else:
-            override = scored.override(prediction, threshold, time.time())
-        if OWN_BOUNCE in scored.signals and override is not Reason.LABELLED_SPAM:
-            override = Reason.OWN_BOUNCE
-        log_odds = prediction.log_odds
         if override and log_odds != (
             moved := overridden(log_odds, override in SAY_SPAM, threshold)
         ):
@@ -70,6 +70,18 @@ class Policy:
                 log_odds, costs, Reason.SCORE, envelope.may_refuse and prediction.refusable
             )
         return replace(decision, unproven_allow=unproven_allow) if unproven_allow else decision
+
+    def _override(
+        self, scored: ScoredMessage, names: list[str], prediction: Prediction, costs: Costs
+    ) -> Reason | None:
+        override = scored.override(prediction, costs.tag_threshold, time.time())
+        if OWN_BOUNCE in scored.signals and override is not Reason.LABELLED_SPAM:
+            return Reason.OWN_BOUNCE
+        if override not in _RESCUES and self._sender_checks.is_proven_correspondent(
+            scored.excerpt, names, scored.model
+        ):
+            return Reason.CORRESPONDENT
+        return override
 
     def decide_all(
         self, scored: ScoredMessage, users: list[str], envelope: Envelope
@@ -105,6 +117,13 @@ class Policy:
             for user, decision in decisions.items():
                 decisions[user] = _at_most(action, decision, Exemption.SHARED_COPY)
         return tuple([decisions.get(user, _OPTED_OUT) for user in users])
+
+
+def _excused(danger: Reason, override: Reason | None, allowed: bool) -> bool:
+    """A virus may come from anyone's hijacked account, so only its own rescue excuses it."""
+    if danger is Reason.VIRUS:
+        return override is Reason.LABELLED_HAM
+    return allowed or override in (*_RESCUES, Reason.OWN_BOUNCE)
 
 
 def _at_most(action: Action, decision: Decision, exemption: Exemption) -> Decision:

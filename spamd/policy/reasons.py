@@ -6,6 +6,8 @@ _REASONS: dict[str, str] = {
     Reason.SCORE: "of its score",
     Reason.GTUBE: "it holds the GTUBE test string",
     Reason.DENY_LIST: "the sender is on a deny list",
+    Reason.VIRUS: "the scanner found a virus in it",
+    Reason.DANGEROUS_FILE: "it carries a file that a click would run",
     Reason.ALLOW_LIST: "the sender is on an allow list",
     Reason.CORRESPONDENT: "it is proven to be from someone whom the user writes to",
     Reason.OWN_BOUNCE: "it is the bounce of a message that the user sent",

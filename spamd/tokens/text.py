@@ -24,7 +24,7 @@ _SHORTEST_SPACED_OUT = 7
 
 def text_features(excerpt: Excerpt) -> list[FeatureText]:
     subject, text = excerpt.header("subject"), excerpt.text
-    words = _undisguise(normalise(text[:_TEXT_CHARACTERS]))
+    words = _undisguise(normalise(excerpt.with_attached_text(text, _TEXT_CHARACTERS)))
     return [
         FeatureText(
             Family.SUBJECT, "subject", _undisguise(normalise(subject)), Cut.PROSE, Family.SUBJECT

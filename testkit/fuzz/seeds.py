@@ -3,7 +3,7 @@
 import base64
 import zlib
 
-from testkit import letters, milter
+from testkit import files, letters, milter
 
 _PAGE = (
     b"<html><head><title>t</title><style>.a,#b{display:none;color:#fff}/*c*/@media x{p{}}</style>"
@@ -29,7 +29,11 @@ _ZIPPED = zlib.compress(_FORGED)
 
 SEEDS = {
     "mime": [_PARTS, letters.ham(), letters.wrapping(letters.spam())],
-    "html": [_PAGE],
+    "html": [
+        _PAGE,
+        b"<style>p>u:not(.a),[b^=c]{display:var(--d,none)}</style><p>a<u>b</u>c<u>d</u>e",
+    ],
+    "attachment": [make("A text, http://example.org/") for make in files.MAKERS.values()],
     "smtp": [_FORGED, letters.ham(), b'FROM:<"a b"@c> SIZE=1 RET=FULL', b"ADDR=IPV6:::1 HELO=a+20"],
     "milter": [
         milter.offer(terms) + client + milter.begin(login=login) + content + milter.END

@@ -8,11 +8,17 @@ from itertools import cycle
 from pathlib import Path
 from unittest.mock import patch
 
+from msgspec import msgpack
+
 from spamd.config import Listener, Settings
 from spamd.decision import Decision, Reason
 from spamd.delivery import commands
 from spamd.delivery.data import DataDecoder, DataEncoder
 from spamd.mail import body, mailbox_files
+from spamd.mail.attachments.files import MAX_TEXT, AttachedFile
+from spamd.mail.attachments.kinds import OPENED, describe_file
+from spamd.mail.attachments.opener import Opener
+from spamd.mail.excerpt import Attachment
 from spamd.mail.html.reader import Allowance, read_html
 from spamd.mail.read import read_message
 from spamd.mail.text import MAX_LINKS
@@ -40,7 +46,7 @@ def mime(data):
     """Any message gives a bounded excerpt that can be stored, whatever its line ends."""
     identity, excerpt = read_message(data)
     pack(excerpt)
-    assert len(excerpt.text) <= body.MAX_TEXT and len(excerpt.links) <= MAX_LINKS
+    assert len(excerpt.text) <= body.MAX_TEXT and len(excerpt.links) <= 2 * MAX_LINKS
     assert len(excerpt.parts) <= 2 * body.MAX_LISTED_PARTS
     if b"\r" not in data:
         assert read_message(data.replace(b"\n", b"\r\n")) == (identity, excerpt)
@@ -51,6 +57,14 @@ def html(data):
     assert len(page.links) <= MAX_LINKS
     for text in (page.text, page.hidden, page.markup, *(link.target for link in page.links)):
         text.encode()  # no lone surrogate
+
+
+def attachment(data):
+    """Any file, under each reader of ours, gives bounded text that can be stored."""
+    for kind in (describe_file("", data).kind, "ole", "zip", "ics", "svg", "eml"):
+        file = AttachedFile(Attachment("file", kind), data, True, "", "")
+        for found in Opener().open_attached(file) if kind in OPENED else ():
+            assert len(found.text) <= MAX_TEXT and msgpack.encode(found)
 
 
 def smtp(data):
@@ -150,4 +164,4 @@ def mailbox(data):
     assert list(read(pieces(data), "file", first, b"", mailbox_files._SEPARATOR)) == whole
 
 
-TARGETS = {each.__name__: each for each in (mime, html, smtp, milter, spamc, mailbox)}
+TARGETS = {each.__name__: each for each in (mime, html, attachment, smtp, milter, spamc, mailbox)}

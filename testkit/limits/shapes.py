@@ -1,7 +1,11 @@
 """Messages that each strain one part of the reader, at any size. All begin as plain spam."""
 
 import base64
+from functools import reduce
 
+from PIL import Image
+
+from testkit import files
 from testkit.letters import spam
 
 _HEADERS, _, _TEXT = spam().partition(b"\r\n\r\n")
@@ -25,6 +29,16 @@ def _numbered(unit, size):
 def _multipart(rest):
     top = b"Content-Type: multipart/mixed; boundary=b\r\n\r\n--b\r\n\r\n"
     return b"%s\r\n%s%s%s\r\n--b--\r\n" % (_HEADERS, top, _TEXT, rest)
+
+
+def _attached(make):
+    """A file that is made to ten times a limit, whatever the message's size."""
+
+    def shape(size):
+        headers = b"--b\r\nContent-Type: application/x\r\nContent-Transfer-Encoding: base64\r\n\r\n"
+        return _multipart(headers + base64.encodebytes(make()).replace(b"\n", b"\r\n"))
+
+    return shape
 
 
 def _header(name, unit):
@@ -73,5 +87,17 @@ SHAPES = {
     "attributes": _text(b"a#=b ", _HTML, b"<p "),
     "styles": _text(b"<p style='color:rgb(#,1,1)'>", _HTML),
     "style rules": _text(b".a#{color:red}", _HTML, b"<style>"),
+    "selectors": _text(b"p i b#{display:none}", _HTML, b"<p>a<i>b<b>c</b>d<b>e</b>f<style>"),
+    "zip bomb": _attached(lambda: files.zipped({"a.txt": bytes(80 << 20)})),
+    "zip of many": _attached(lambda: files.zipped({f"{n}.txt": b"a" for n in range(20_000)})),
+    "nested zips": _attached(lambda: reduce(lambda a, _: files.zipped({"a": a}), range(20), b"")),
+    "tar bomb": _attached(lambda: files.tarred({"a": bytes(80 << 20), "b": b""})),
+    "long document": _attached(lambda: files.docx("casino bonus\n" * 250_000)),
+    "long PDF": _attached(lambda: files.pdf("casino bonus\n" * 2500, pages=30)),
+    "PDF bomb": _attached(lambda: files.pdf("", drawing=b"0 0 9 9 re f " * 20_000_000)),
+    "huge image": _attached(lambda: files.picture(Image.new("1", (16_000, 16_000)))),
+    "attachments": lambda size: _multipart(
+        _numbered(b"--b\r\nContent-Type: application/x; name=#.txt\r\n\r\nbonus #\r\n", size)
+    ),
     "entities": _run_of(b"&#x41;&amp", _HTML),
 }

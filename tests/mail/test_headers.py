@@ -20,7 +20,7 @@ def header(name, value):
         (b"=?ks_c_5601-1987?b?vsiz5w==?=", "안녕"),
         (b"=?utf-8*en?q?hi?=", "hi"),
         (b"=?idna?q?plain?=", "plain"),
-        (b"=?utf-7?q?+2AA-?=", "\ufffd"),
+        (b"=?utf-7?q?+2AA-?=", "?"),
         (b"=?utf-8?q?one=0D=0ABcc:_two?=", "one Bcc: two"),
         ("café".encode(), "café"),
         (b"caf\xe9", "café"),

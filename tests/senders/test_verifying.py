@@ -24,7 +24,7 @@ def ask(dns, tmp_path):
 
         def facts(message, client=CLIENT, sender=f"anna@{HOME}", recipients=(), **envelope):
             envelope = to(*recipients, client=client, sender=sender, **envelope)
-            result = asyncio.run(pipeline.decide_with_dns(envelope, hop(client) + message))
+            result = asyncio.run(pipeline.decide_in_turn(envelope, hop(client) + message))
             return result.message and result.message.excerpt.facts
 
         return facts
@@ -178,5 +178,5 @@ def test_a_lists_refusal_is_logged_and_is_no_listing(ask, dns, code, caplog):
 def test_dmarc_is_unknown_where_spf_could_not_be_checked(dns, tmp_path):
     senders = Senders(verify=True, nameservers=(dns.address,))
     pipeline = Pipeline(Settings(database=tmp_path / "none", senders=senders), in_memory=True)
-    as_over_spamc = asyncio.run(pipeline.decide_with_dns(to(), hop() + written()))
+    as_over_spamc = asyncio.run(pipeline.decide_in_turn(to(), hop() + written()))
     assert said(as_over_spamc.message.excerpt.facts) == "unknown spf=temperror dmarc=temperror"

@@ -137,7 +137,8 @@ def _say_clues(title: str, clues: list[Clue], top: int) -> None:
     say(title)
     say(f"  {'weight':>7}  {'spam':>6}  {'ham':>6}  {'kind':<{width}}  clue")
     for clue in shown:
+        where = clue.attachment and f"  (in {clue.attachment})"
         counts = f"{clue.spam:6}  {clue.ham:6}" if clue.spam or clue.ham else " " * 14
-        say(f"  {clue.weight:+7.3f}  {counts}  {clue.family:<{width}}  {clue.text}")
+        say(f"  {clue.weight:+7.3f}  {counts}  {clue.family:<{width}}  {clue.text}{where}")
     if rest := clues[len(shown) :]:
         say(f"  {sum(clue.weight for clue in rest):+7.3f}  from {len(rest):,} weaker clues")

@@ -2,7 +2,7 @@
 
 from spamd.mail.excerpt import Link
 from spamd.mail.html.tags import read_attributes, unescape, unescape_url
-from spamd.mail.text import MAX_LINKS, MAX_TARGET
+from spamd.mail.text import MAX_LINKS, MAX_WRAPPED, link_to
 
 _MAX_SHOWN = 200
 _CROWDED = MAX_LINKS * 2 // 3  # from here on, room is kept for links that a reader can follow
@@ -46,6 +46,6 @@ class Anchors:
         if not target or target[0] == "#":
             return None
         # Browsers ignore line breaks and tabs in a URL.
-        link = Link("".join(unescape_url(target[:1000]).split())[:MAX_TARGET])
+        link = link_to("".join(unescape_url(target[:MAX_WRAPPED]).split()))
         self._links.append(link)
         return link

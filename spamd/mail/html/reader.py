@@ -14,8 +14,9 @@ from msgspec import Struct
 
 from spamd.mail.excerpt import Link
 from spamd.mail.html.anchors import Anchors
+from spamd.mail.html.cascade import Cascade, Styled, may_hide
 from spamd.mail.html.styles import PLAIN, Look, Styles
-from spamd.mail.html.tags import strip_tags, unescape
+from spamd.mail.html.tags import read_attributes, strip_tags, unescape
 from spamd.mail.text import tidy
 
 MAX_TAGS = 12_000  # in a message; text after them is taken as visible
@@ -23,6 +24,8 @@ MAX_MARKUP = 3000
 _TAGS_A_ROUND = 1500
 _MAX_TAG = cython.declare(ssize_t, 200)  # characters of one tag's attributes, in the markup
 _MAX_STYLED = 4000  # and in which its style is sought
+_FEW_SPLIT_WORDS = 2  # by a tag, as honest editors also leave them
+_PREHEADER = 200  # characters that honest newsletters hide
 _MAX_UNCLOSED = cython.declare(ssize_t, 16)  # how far up an end tag looks for its element
 # Stands for a line break until the source's own line feeds are spaces.
 _BREAK = cython.declare(str, "\x1e")
@@ -54,6 +57,7 @@ _CLOSED_BY_SIBLING = {
     "p": ("td", "div", "body", ""),
 }
 _RAW_END = {name: re.compile(f"</{name}", re.I) for name in ("script", "style", "title")}
+_MEDIA = frozenset({"media"})
 _COMMENT_END = re.compile("--!?>")
 
 
@@ -62,6 +66,7 @@ class Allowance(Struct):
 
     tags: int = MAX_TAGS
     style_characters: int = 300_000
+    cascades: int = 2
 
 
 class Page(Struct):
@@ -73,8 +78,20 @@ class Page(Struct):
 
 def read_html(source: str, wanted: int, allowance: Allowance, flaws: list[str]) -> Page:
     """Stops soon after `wanted` characters of visible text."""
-    scanner = _Scanner(source.replace(_BREAK, " "), allowance)
-    text = ""
+    source, unspent = source.replace(_BREAK, " "), Allowance(allowance.tags)
+    scanner = _Scanner(source, allowance, None)
+    page = _read(scanner, wanted, allowance, flaws)
+    if allowance.cascades > 0 and scanner.needs_cascade(len(page.hidden) > _PREHEADER):
+        allowance.cascades -= 1
+        cascade = Cascade(scanner.sheets)
+        styled = _read(_Scanner(source, unspent, cascade), wanted, unspent, [])
+        return page if cascade.spent else styled
+    return page
+
+
+@cython.cfunc
+def _read(scanner: _Scanner, wanted: int, allowance: Allowance, flaws: list[str]) -> Page:
+    source, text = scanner.source, ""
     while scanner.position < len(source):
         if allowance.tags <= 0:
             flaws.append("too-many-tags")
@@ -123,6 +140,7 @@ class _Element:
     parent: _Element
     look: Look | None  # None until it is known
     link: Link | None
+    styled: Styled | None  # with a cascade
 
 
 @cython.final
@@ -133,6 +151,10 @@ class _Scanner:
     unseen: list[str]
     markup: list[str]  # the first start tags
     anchors: Anchors
+    sheets: list[tuple[str, bool]]  # each with whether `Styles` follows it rightly
+    _cascade: Cascade | None
+    _split_words: ssize_t
+    _has_text: cython.bint
     _markup_room: ssize_t
     _allowance: Allowance
     _styles: Styles
@@ -141,13 +163,23 @@ class _Scanner:
     _seen: list[str]
     _comments_close: cython.bint
 
-    def __init__(self, source: str, allowance: Allowance) -> None:
+    def __init__(self, source: str, allowance: Allowance, cascade: Cascade | None) -> None:
         self.source, self.position = source, 0
         self.unseen, self.markup, self.anchors = [], [], Anchors()
         self._markup_room, self._allowance, self._styles = MAX_MARKUP, allowance, Styles()
         self._seen, self._comments_close = [], True
         self._root = self._inner = root = _Element()
         root.name, root.look, root.link = "", PLAIN, None
+        self.sheets, self._split_words, self._has_text = [], 0, False
+        self._cascade, root.styled = cascade, cascade.root(source) if cascade else None
+
+    @cython.cfunc
+    def needs_cascade(self, hides_much: cython.bint) -> cython.bint:
+        if self._styles.outdone or not self.sheets:
+            return bool(self._styles.outdone)
+        return self._split_words > _FEW_SPLIT_WORDS or may_hide(
+            self.sheets, self.source, hides_much
+        )
 
     @cython.cfunc
     def scan(self, most: ssize_t) -> list[str]:
@@ -188,8 +220,10 @@ class _Scanner:
             return
         text, element = self.source[start:end], self._inner
         if self._look().hidden:
-            self.unseen += text, " "
+            if element.styled is None or not element.styled.other_layout:
+                self.unseen += text, " "
         else:
+            self._has_text = True
             self._seen.append(text)
             if element.link is not None and len(element.link.shown) < 1000:
                 element.link.shown += text
@@ -229,11 +263,13 @@ class _Scanner:
                 self._close(name)
             elif name == "form":
                 self.anchors.add("action", source[start:end])
-            self._open(name, start, end)
+            self._open(name, start, end, False)
             self._seen.append(_BREAK)
             return False
         if kind == _INLINE:
-            self._open(name, start, end)
+            in_word: cython.bint = self._is_in_word(start - len(name) - 2, end + 1)
+            self._split_words += in_word
+            self._open(name, start, end, in_word)
             if start < end and source.startswith(" <", end + 1):  # it may hide a space in a word
                 return not self._look().hidden
         elif kind == _ANCHOR:
@@ -241,14 +277,14 @@ class _Scanner:
             if name == "a":
                 if self._inner.name == "a":
                     self._close(name)
-                self._open(name, start, end)
+                self._open(name, start, end, False)
                 self._inner.link = link
         elif kind == _LINE:
             self._seen.append(_BREAK)
         elif kind == _IMAGE:
             self.anchors.add_image(source[start:end], self._inner.link)
         elif kind == _RAW:
-            self._take_raw(name)
+            self._take_raw(name, source[start:end])
         return True
 
     @cython.cfunc
@@ -268,7 +304,7 @@ class _Scanner:
         return True
 
     @cython.cfunc
-    def _take_raw(self, name: str) -> cython.void:
+    def _take_raw(self, name: str, attributes: str) -> cython.void:
         start, allowance = self.position, self._allowance
         closing = _RAW_END[name].search(self.source, start)
         self.position = closing.start() if closing else len(self.source)
@@ -278,12 +314,25 @@ class _Scanner:
             sheet = self.source[start : min(self.position, start + allowance.style_characters // 3)]
             allowance.style_characters -= len(sheet) + 60
             self._styles.add_sheet(sheet)
+            if media := read_attributes(attributes, _MEDIA).get("media"):
+                sheet = f"@media {media} {{{sheet}}}"
+            self.sheets.append((sheet, not self._has_text))
 
     @cython.cfunc
-    def _open(self, name: str, start: ssize_t, end: ssize_t) -> cython.void:
+    def _is_in_word(self, before: ssize_t, after: ssize_t) -> cython.bint:
+        source = self.source
+        inside: cython.bint = before >= 0 and after < len(source)
+        return inside and source[before].isalpha() and source[after].isalnum()
+
+    @cython.cfunc
+    def _open(self, name: str, start: ssize_t, end: ssize_t, in_word: cython.bint) -> cython.void:
         element: _Element = _Element.__new__(_Element)
         element.name, element.start, element.end = name, start, end
         element.parent, element.look, element.link = self._inner, None, self._inner.link
+        element.styled = self._inner.styled
+        if self._cascade is not None and element.styled is not None:
+            attributes = self.source[start : min(end, start + _MAX_STYLED)]
+            element.styled = self._cascade.open(element.styled, name, attributes, in_word)
         self._inner = element
 
     @cython.cfunc
@@ -303,6 +352,9 @@ class _Scanner:
     def _look(self) -> Look:
         """Of the innermost element. Those around it that have none yet get theirs too."""
         element: _Element = self._inner
+        if self._cascade is not None and element.styled is not None:
+            element.look = styled_look = self._cascade.look(element.styled)
+            return styled_look
         chain = []
         while (look := element.look) is None:
             chain.append(element)

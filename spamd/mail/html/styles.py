@@ -1,4 +1,4 @@
-"""Enough of CSS to tell whether a reader sees an element's text."""
+"""Enough of CSS to tell whether a reader sees an element's text, on nearly every page."""
 
 import re
 from functools import lru_cache
@@ -48,8 +48,8 @@ _PRESENTATION = {
     "size": ("font-size", "medium"),  # even <font size=1> is legible
     "text": ("color", None),
 }
-_ATTRIBUTES = frozenset({"style", "class", "id", *_PRESENTATION})
-_PROPERTIES = frozenset(
+ATTRIBUTES = frozenset({"style", "class", "id", *_PRESENTATION})
+PROPERTIES = frozenset(
     """
     background background-color background-image color display font font-size height left
     max-height max-width opacity overflow position text-indent top visibility width
@@ -67,7 +67,8 @@ _RGB = re.compile(
 )
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.S)
 _AT_RULE = re.compile(r"@[^{;]*+(?:;|\{(?:[^{}]++|\{[^{}]*+\}?)*+\}?|\Z)")
-_SIMPLE_SELECTOR = re.compile(r"(?:[a-z][a-z0-9]*+)?([.#][\w-]++)")
+_FOR_THE_CASCADE = re.compile(r"var\(|scale|clip|matrix|translate|opacity\(", re.I)
+SIMPLE_SELECTOR = re.compile(r"(?:[a-z][a-z0-9]*+)?([.#][\w-]++)")
 
 
 @cython.final
@@ -76,13 +77,14 @@ class Styles:
     """One document's style rules, and the looks of its elements."""
 
     rules = cython.declare(dict, visibility="readonly")  # by ".class", "#id" or tag name
+    outdone = cython.declare(cython.bint, visibility="readonly")  # by an inline style
     _declared: dict[tuple[str, str], Declarations]
 
     def __init__(self) -> None:
-        self.rules, self._declared = {}, {}
+        self.rules, self.outdone, self._declared = {}, False, {}
 
     def add_sheet(self, sheet: str) -> None:
-        sheet = _drop_comments(sheet.lower().replace("<!--", "").replace("-->", ""))
+        sheet = drop_comments(sheet.lower().replace("<!--", "").replace("-->", ""))
         self._declared.clear()
         # Conditional rules are for other screens and for dark mode.
         for rule in _AT_RULE.sub("", sheet).split("}", _MAX_RULES)[:_MAX_RULES]:
@@ -92,7 +94,7 @@ class Styles:
                     self._add_rule(selector.strip()[-100:], declared, text[:500])
 
     def _add_rule(self, selector: str, declared: Declarations, text: str) -> None:
-        if simple := _SIMPLE_SELECTOR.fullmatch(selector):
+        if simple := SIMPLE_SELECTOR.fullmatch(selector):
             self.rules.setdefault(simple[1], {}).update(declared)
         elif ":" not in selector:
             # We do not match the other kinds, so they may only cast doubt on an inherited look.
@@ -105,16 +107,13 @@ class Styles:
         declared = self._declared.get(key := (name, attributes))
         if declared is None:
             declared = self._declared[key] = self._declare(name, attributes)
-        return _apply(parent, declared) if declared else parent
+        return apply(parent, declared) if declared else parent
 
     @cython.cfunc
     def _declare(self, tag: str, attributes: str) -> Declarations:
         """All that applies to an element, the stronger over the weaker."""
-        values: dict[str, str] = read_attributes(attributes, _ATTRIBUTES)
-        declared: dict[str, str] = {}
-        for name, value in values.items():
-            if presented := _PRESENTATION.get(name):
-                declared[presented[0]] = presented[1] or value.strip().lower()
+        values: dict[str, str] = read_attributes(attributes, ATTRIBUTES)
+        declared: dict[str, str] = presented(values)
         if self.rules:
             selectors = [tag]
             for name, mark in (("class", "."), ("id", "#")):
@@ -124,12 +123,24 @@ class Styles:
                 if selector in self.rules:
                     declared.update(self.rules[selector])
         if style := values.get("style"):
-            declared.update(_parse(_drop_comments(unescape(style) if "&#" in style else style)))
+            if "(" in style or "cale" in style:
+                self.outdone = self.outdone or bool(_FOR_THE_CASCADE.search(style))
+            declared.update(_parse(drop_comments(unescape(style) if "&#" in style else style)))
         return declared
 
 
-@cython.cfunc
-def _drop_comments(css: str) -> str:
+@cython.ccall
+def presented(attributes: dict[str, str]) -> Declarations:
+    """What the old attributes of HTML, such as `bgcolor`, declare."""
+    declared: dict[str, str] = {}
+    for name, value in attributes.items():
+        if meaning := _PRESENTATION.get(name):
+            declared[meaning[0]] = meaning[1] or value.strip().lower()
+    return declared
+
+
+@cython.ccall
+def drop_comments(css: str) -> str:
     return _COMMENT.sub("", css) if "*" in css else css
 
 
@@ -144,15 +155,15 @@ def _parse(css: str) -> Declarations:
         while start < end and css[start].isspace():
             start += 1
         colon = css.find(":", start, end)
-        if colon > 0 and (name := css[start:colon].rstrip()) in _PROPERTIES:
+        if colon > 0 and (name := css[start:colon].rstrip()) in PROPERTIES:
             mark = css.find("!", colon, end)
             declared[name] = css[colon + 1 : end if mark < 0 else mark].strip()
         start = end + 1
     return declared
 
 
-@cython.cfunc
-def _apply(parent: Look, declared: dict[str, str]) -> Look:
+@cython.ccall
+def apply(parent: Look, declared: dict[str, str]) -> Look:
     gone, invisible, size = parent.gone, parent.invisible, parent.size
     colour, background = parent.colour, parent.background
     for name, value in declared.items():
@@ -160,7 +171,7 @@ def _apply(parent: Look, declared: dict[str, str]) -> Look:
             if not value.startswith(("inherit", "current")):
                 colour = _parse_colour(value[:60])
         elif name == "font-size":
-            size = _pixels(value[:20], size)
+            size = pixels(value[:20], size)
         elif name in ("background-color", "background"):
             found = _parse_colour(value[:60])
             if found is not _TRANSPARENT and value not in ("", "none", "inherit"):
@@ -170,14 +181,14 @@ def _apply(parent: Look, declared: dict[str, str]) -> Look:
         elif name == "visibility":
             invisible = value.startswith(("hidden", "collapse"))
         elif name == "opacity":
-            gone = gone or _pixels(value[:20], 1.0) < 0.1
+            gone = gone or pixels(value[:20], 1.0) < 0.1
         elif name == "overflow" and value.startswith("hidden"):
-            sides = [_pixels(declared.get(side, "")[:20], 600.0) for side in _SIDES]
+            sides = [pixels(declared.get(side, "")[:20], 600.0) for side in _SIDES]
             gone = gone or min(sides) <= 1
         elif name == "text-indent" or (name in ("left", "top") and "position" in declared):
-            gone = gone or _pixels(value[:20], 16.0) <= -500
+            gone = gone or pixels(value[:20], 16.0) <= -500
         elif name == "font" and (length := _FONT_SIZE.search(value)):
-            size = _pixels(length[0], size)
+            size = pixels(length[0], size)
     if "(" in declared.get("background-image", "") or "url(" in declared.get("background", ""):
         background = None
     hidden = gone or invisible or size < _SMALLEST_LEGIBLE or _blends(colour, background)
@@ -194,7 +205,7 @@ def _blends(colour: Colour | None, background: Colour | None) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _pixels(value: str, whole: float) -> float:
+def pixels(value: str, whole: float) -> float:
     """A length, where relative ones are shares of `whole`. Keywords count as legible."""
     length = _LENGTH.match(value)
     if length is None:

@@ -7,7 +7,7 @@ import re
 from binascii import a2b_qp
 from itertools import groupby
 
-from spamd.mail.mime.charsets import decode_text, find_codec
+from spamd.mail.mime.charsets import decode_text
 from spamd.mail.mime.transfer import decode_base64
 
 _WORD = re.compile(r"=\?([^?\s*]{1,40})(?:\*[\w-]{0,20})?\?([bqBQ])\?([^?]*+)\?=")
@@ -37,8 +37,9 @@ def _decode_raw(value: str, charset: str) -> str:
     try:
         return data.decode()
     except UnicodeDecodeError:
-        wide = (find_codec(charset) or "").startswith("utf")
-        return decode_text(data, "" if wide else charset)
+        wide = charset.startswith(("utf", "unicode", "ucs"))
+        # With a space after it, a last accented letter is not taken for UTF-8 that was cut short.
+        return decode_text(data + b" ", "" if wide else charset).removesuffix(" ")
 
 
 def _decode_run(run: re.Match[str]) -> str:

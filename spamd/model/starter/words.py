@@ -48,8 +48,8 @@ def scale_for(tokens: int, signals: Iterable[str]) -> float:
 
 
 def _features(excerpt: Excerpt) -> list[FeatureText]:
-    text = without_footer(excerpt)
-    words = normalise(f"{excerpt.header('subject')[:200]} {text[:_CHARACTERS]}")
+    text = excerpt.with_attached_text(without_footer(excerpt), _CHARACTERS)
+    words = normalise(f"{excerpt.header('subject')[:200]} {text}")
     if b"@" in words or b"://" in words:
         words = _AFTER_A_MARK.sub(b"", words.replace(b"https:", b":").replace(b"http:", b":"))
     return [FeatureText(Family.WORDS, "", words.translate(_PLAIN), Cut.FIELDS, Family.PAIRS)]

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Coroutine
 from typing import Any
 
 from msgspec.structs import replace
@@ -20,7 +20,7 @@ from spamd.types import Envelope, FilterResult
 
 log = logging.getLogger(__name__)
 
-Later = Coroutine[Any, Any, bytes]  # an answer that has to wait: for a report, or for the DNS
+Later = Coroutine[Any, Any, bytes]  # an answer that has to wait
 
 
 class Session:
@@ -89,15 +89,15 @@ class Session:
             return frames.answer_with(deferral)
         if self._reports.is_report(envelope):
             return self._report(message, envelope, head, started)
-        if self._pipeline.needs_dns(envelope):
-            return self._answer_later(envelope, head, message, space, started)
-        return self._answer(self._pipeline.decide(envelope, head), message, space, started)
+        result = self._pipeline.decide_soon(envelope, head)
+        if isinstance(result, FilterResult):
+            return self._answer(result, message, space, started)
+        return self._answer_later(result, message, space, started)
 
     async def _answer_later(
-        self, envelope: Envelope, head: bytes, message: MilterMessage, space: bytes, started: float
+        self, result: Awaitable[FilterResult], message: MilterMessage, space: bytes, started: float
     ) -> bytes:
-        result = await self._pipeline.decide_with_dns(envelope, head)
-        return self._answer(result, message, space, started)
+        return self._answer(await result, message, space, started)
 
     def _answer(
         self, result: FilterResult, message: MilterMessage, space: bytes, started: float
@@ -127,5 +127,5 @@ class Session:
             return frames.DISCARD
         paths = zip(message.paths, envelope.recipients, strict=True)
         taken = [frames.remove_recipient(path) for path, each in paths if reports.keeps(each)]
-        result = self._pipeline.decide(replace(envelope, recipients=others), head)
+        result = await self._pipeline.decide_in_turn(replace(envelope, recipients=others), head)
         return b"".join((*taken, self._answer(result, message, b"", started)))

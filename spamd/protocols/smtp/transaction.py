@@ -172,7 +172,7 @@ class Transaction:
         # A Maildir is one folder, and takes one copy.
         separate = not isinstance(self._relay.hop, MaildirHop)
         envelope = replace(_for(envelope, waiting), separate_copies=separate)
-        result = await self._pipeline.decide_with_dns(envelope, message.head)
+        result = await self._pipeline.decide_in_turn(envelope, message.head)
         alike = groupby(range(len(waiting)), lambda place: separate and result.decisions[place])
         copies = [list(places) for _, places in alike]
         if len(copies) > 1:
@@ -199,7 +199,7 @@ class Transaction:
                 _for(envelope, again), "delivered", replies.ALREADY_DELIVERED
             )
         if waiting := self._waiting():
-            result = await self._pipeline.decide_with_dns(_for(envelope, waiting), message.head)
+            result = await self._pipeline.decide_in_turn(_for(envelope, waiting), message.head)
             await self._deliver(result, waiting, message)
         await message.skip()
         answers = [(each.address, each.answer) for each in self.recipients if each.answer]

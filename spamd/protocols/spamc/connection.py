@@ -11,13 +11,13 @@ from typing import cast
 from spamd.config import Listener
 from spamd.errors import PyspamdError
 from spamd.feedback.dovecot import moves_for
-from spamd.pipeline import Pipeline
+from spamd.pipeline import Later, Pipeline
 from spamd.protocols.admission import Admission
 from spamd.protocols.spamc import answers, meaning
 from spamd.protocols.spamc.requests import Failure, Request, RequestReader
 from spamd.store.records import LabelOutcome
 from spamd.training.background import add_labels
-from spamd.types import Envelope, FilterResult
+from spamd.types import FilterResult
 
 log = logging.getLogger(__name__)
 
@@ -96,15 +96,16 @@ class SpamcConnection(asyncio.Protocol):
             self._task = asyncio.create_task(self._save_move(request))
         elif request.verb in ("PING", "SKIP"):
             self._send((answers.PONG,) if request.verb == "PING" else ())
-        elif self._pipeline.needs_dns(envelope := meaning.envelope_of(request, self._listener)):
-            self._task = asyncio.create_task(self._answer_later(request, envelope))
         else:
-            started = time.monotonic()
-            self._answer(request, self._pipeline.decide(envelope, request.head), started)
+            started, envelope = time.monotonic(), meaning.envelope_of(request, self._listener)
+            result = self._pipeline.decide_soon(envelope, request.head)
+            if isinstance(result, FilterResult):
+                self._answer(request, result, started)
+            else:
+                self._task = asyncio.create_task(self._answer_later(request, result, started))
 
-    async def _answer_later(self, request: Request, envelope: Envelope) -> None:
-        started = time.monotonic()
-        result = await self._pipeline.decide_with_dns(envelope, request.head)
+    async def _answer_later(self, request: Request, later: Later, started: float) -> None:
+        result = await later
         try:
             if not self._transport.is_closing():
                 self._answer(request, result, started)

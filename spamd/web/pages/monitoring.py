@@ -51,6 +51,9 @@ class Monitor(Collector):
             "Nothing is tagged until some spam and some good mail are learned.": (
                 model and not model.trained and not self._context.settings.starter
             ),
+            "The virus scanner is down or slow: mail is delivered unscanned.": (
+                self._context.settings.clamd and self._counters.totals().scanner_failing
+            ),
             "PostgreSQL cannot be used: mail is scored, but nothing is learned.": self._cut_off(),
         }
         return [note for note, present in found.items() if present]
@@ -121,6 +124,7 @@ def _of_mail(totals: Totals) -> Iterator[Metric]:
     yield _counters("process_deaths", "Processes that ended unasked.", "role", totals.deaths)
     yield _counters("messages", "Messages judged.", "verdict", totals.verdicts)
     yield _counters("unscored", "Messages passed on with no verdict.", "reason", totals.reasons)
+    yield _counters("virus_scans", "Virus scans, by how they ended.", "result", totals.scans)
     yield _counters("outcomes", "Transactions, by how they ended.", "outcome", totals.outcomes)
     yield CounterMetricFamily("pyspamd_message_bytes", "Size of the messages judged.", totals.size)
     buckets = list(zip([*map(str, DELAYS), "+Inf"], accumulate(totals.delays), strict=True))

@@ -1,0 +1,235 @@
+"""The whole cascade of CSS, for the few pages whose plain class and ID rules do not tell all.
+
+It costs several times as much as `Styles`, so a page is read with that first. The reader is taken
+to sit at a desktop. What only a phone hides is taken for layout, unless it stands inside a word.
+"""
+
+import re
+from collections import Counter
+from functools import lru_cache
+from html import unescape
+
+from msgspec import Struct
+
+from spamd.mail.html.selectors import Element, Matcher, Selector, parse_selector
+from spamd.mail.html.sheets import DESKTOP, PHONE, rules_of
+from spamd.mail.html.styles import (
+    ATTRIBUTES,
+    PLAIN,
+    PROPERTIES,
+    SIMPLE_SELECTOR,
+    Declarations,
+    Look,
+    apply,
+    drop_comments,
+    presented,
+)
+from spamd.mail.html.tags import read_attributes
+
+_MAX_RULES = 1000
+_MAX_SELECTORS = 30  # of one rule
+_MAX_DECLARED = 1000  # characters of one rule
+_MAX_DEPTH = 200  # deeper elements count as children of the one at this depth
+_MAX_VARIABLES = 100
+_STEPS = 150_000
+_INLINE = 1 << 30  # the specificity of a style attribute
+
+_ZERO = r"-?(?:0*+\.0\d*+|0++)(?![.\d])"
+# The values with which these properties leave nothing to see.
+_VANISHING = {
+    "transform": re.compile(
+        rf"(?:scale[xy]?|matrix)\(\s*{_ZERO}|scale\([^,)]*+,\s*{_ZERO}|translate[xy]?\(\s*-\d{{4}}"
+    ),
+    "scale": re.compile(rf"(?:^|\s){_ZERO}"),
+    "clip-path": re.compile(
+        rf"inset\(\s*(?:[5-9]\d|100)%\s*\)|inset\([^)]*100%|(?:circle|ellipse)\(\s*{_ZERO}"
+        rf"|polygon\((?:[\s,]*+{_ZERO}(?:px|%)?)++\s*\)"
+    ),
+    "clip": re.compile(r"rect\((?:[\s,]*+[01](?:px)?){4}\s*\)"),
+    "filter": re.compile(rf"opacity\(\s*{_ZERO}"),
+    "content-visibility": re.compile("hidden"),
+}
+_SHOWING = frozenset({"display", "visibility", "opacity"})
+_VARIABLE = re.compile(r"var\(\s*+(--[\w-]++)\s*+(?:,((?:[^()]++|\((?!\s*--)[^()]*+\))*+))?\)")
+_MAY_MATTER = re.compile(
+    r"none|hidden|collapse|transparent|var\(|scale|clip|opacity|matrix|translate|:\s*-\d{3}"
+    r"|color:\s*(?:#f|white|rgb)|(?:font|size|height|width):\s*[0-3]?(?:\.\d+)?(?!\d)"
+)
+
+
+class _Rule(Struct, gc=False):
+    selector: Selector
+    order: int
+    screens: int
+    declared: tuple[Declarations, Declarations]  # the ordinary ones, and the important
+
+
+class Styled(Struct, gc=False):
+    """An open element. Its look and variables are None until text turns up inside it."""
+
+    element: Element
+    parent: Styled | None
+    depth: int
+    in_word: bool = False
+    look: Look | None = None
+    variables: dict[str, str] = {}
+    other_layout: bool = False  # it is hidden here, and shown on a phone
+    last_child: Element | None = None
+    children: Counter[str] | None = None
+
+
+def may_hide(sheets: list[tuple[str, bool]], source: str, reveal: bool) -> bool:
+    """Whether a rule that `Styles` passes over could hide some of this page, or `reveal` some.
+
+    With each sheet comes whether `Styles` follows its class and ID rules.
+    """
+    lowered = ""
+    for sheet, followed in sheets:
+        for selectors, text, screens, nested in rules_of(sheet):
+            if not screens & DESKTOP or not (reveal or _MAY_MATTER.search(text)):
+                continue
+            hides, beyond, shows = _effects(text[:_MAX_DECLARED])
+            if not (hides or beyond or (shows and reveal)):
+                continue
+            for one in map(str.strip, selectors.split(",", _MAX_SELECTORS)[:_MAX_SELECTORS]):
+                if followed and not nested and not beyond and SIMPLE_SELECTOR.fullmatch(one):
+                    continue
+                if selector := parse_selector(one):
+                    lowered = lowered or source.lower()
+                    if _named_in(selector, lowered):
+                        return True
+    return False
+
+
+@lru_cache(maxsize=1024)
+def _effects(text: str) -> tuple[bool, bool, bool]:
+    """Whether these declarations hide text, do so in a way that `Styles` misses, or show it."""
+    ordinary, important = _parse(text)
+    declared = ordinary | important
+    hides = apply(PLAIN, declared).hidden
+    beyond = _vanishes(declared) or any("var(" in value for value in declared.values())
+    return hides, beyond, not hides and not _SHOWING.isdisjoint(declared)
+
+
+def _named_in(selector: Selector, source: str) -> bool:
+    """Templates carry many rules for what the page does not hold."""
+    start = max(source.find("<body"), 0)
+    return all(
+        (compound.tag in ("", "html", "body", "tbody") or f"<{compound.tag}" in source)
+        and all(source.find(value or name, start) >= 0 for name, _, value in compound.attributes)
+        for compound in selector.compounds
+    )
+
+
+class Cascade:
+    def __init__(self, sheets: list[tuple[str, bool]]) -> None:
+        self._rules: dict[str, list[_Rule]] = {}
+        self._matcher = Matcher(_STEPS)
+        attributes, order = set(ATTRIBUTES), 0
+        for sheet, _ in sheets:
+            for selectors, text, screens, _ in rules_of(sheet):
+                if order >= _MAX_RULES or not any(declared := _parse(text[:_MAX_DECLARED])):
+                    continue
+                for one in selectors.split(",", _MAX_SELECTORS)[:_MAX_SELECTORS]:
+                    if selector := parse_selector(one.strip()):
+                        rule, order = _Rule(selector, order, screens, declared), order + 1
+                        self._rules.setdefault(selector.compounds[0].key, []).append(rule)
+                        for compound in selector.compounds:
+                            for tested in (compound, *compound.excluded):
+                                attributes.update(name for name, _, _ in tested.attributes)
+        self._attributes = frozenset(attributes)
+
+    @property
+    def spent(self) -> bool:
+        return self._matcher.steps < 0
+
+    def root(self, source: str) -> Styled:
+        """With the elements that a browser supplies where the page has none."""
+        root, lowered = Styled(Element("", {}), None, 0, look=PLAIN), source.lower()
+        for name in ("html", "body"):
+            if f"<{name}" not in lowered:
+                root = self.open(root, name, "", False)
+        return root
+
+    def open(self, parent: Styled, name: str, attributes: str, in_word: bool) -> Styled:
+        if name == "tr" and parent.element.name == "table":
+            parent = self.open(parent, "tbody", "", False)
+        if parent.depth >= _MAX_DEPTH and parent.parent:
+            parent = parent.parent
+        if "&#" in attributes:
+            attributes = unescape(attributes)
+        values = read_attributes(attributes.lower(), self._attributes) if attributes else {}
+        children = parent.children = parent.children or Counter()
+        children[""] += 1
+        children[name] += 1
+        numbers = children[""], children[name]
+        element = Element(name, values, parent.element, parent.last_child, *numbers)
+        parent.last_child = Element(name, values, parent.element, None, *numbers)
+        return Styled(element, parent, parent.depth + 1, in_word)
+
+    def look(self, styled: Styled) -> Look:
+        if styled.look is None:
+            assert styled.parent
+            around = self.look(styled.parent)
+            declared, only_here = self._declare(styled)
+            styled.variables = styled.parent.variables
+            own = {name: value for name, value in declared.items() if name.startswith("--")}
+            if own and len(styled.variables) < _MAX_VARIABLES:
+                styled.variables = styled.variables | own
+            for name, value in declared.items():
+                if "var(" in value and name not in own:
+                    declared[name] = _resolve(value, styled.variables)
+            if _vanishes(declared):
+                declared["display"] = "none"
+            styled.look = apply(around, declared) if declared else around
+            styled.other_layout = styled.parent.other_layout or (only_here and not around.hidden)
+        return styled.look
+
+    def _declare(self, styled: Styled) -> tuple[Declarations, bool]:
+        """All that applies, the stronger over the weaker, and whether only a desktop hides it."""
+        element, matcher = styled.element, self._matcher
+        values = element.attributes
+        keys = ["*", element.name, "#" + values.get("id", "")]
+        keys += ["." + word for word in values.get("class", "").split(None, 30)[:30]]
+        found = [
+            (rule.selector.specificity, rule.order, rule.screens, rule.declared)
+            for key in (() if self.spent else dict.fromkeys(keys))
+            for rule in self._rules.get(key, ())
+            if matcher.matches(rule.selector.compounds, element)
+            and (rule.screens & DESKTOP or styled.in_word)
+        ]
+        if style := values.get("style"):
+            found.append((_INLINE, 0, DESKTOP | PHONE, _parse(drop_comments(style))))
+        found.sort()
+        declared, only_here = presented(values), False
+        for importance in (0, 1):
+            for _, _, screens, both in found:
+                declared.update(both[importance])
+                matcher.steps -= len(both[importance]) // 4
+                if display := both[importance].get("display"):
+                    only_here = display == "none" and not screens & PHONE and not styled.in_word
+        return declared, only_here
+
+
+@lru_cache(maxsize=1024)
+def _parse(text: str) -> tuple[Declarations, Declarations]:
+    both: tuple[Declarations, Declarations] = {}, {}
+    for declaration in text.split(";"):
+        name, _, value = declaration.partition(":")
+        name = name.strip().removeprefix("-webkit-")
+        if name in PROPERTIES or name in _VANISHING or name.startswith("--"):
+            value, important, _ = value.partition("!")
+            both[bool(important)][name] = value.strip()[:200]
+    return both
+
+
+def _vanishes(declared: Declarations) -> bool:
+    return any(
+        name in _VANISHING and _VANISHING[name].search(value) for name, value in declared.items()
+    )
+
+
+def _resolve(value: str, variables: dict[str, str]) -> str:
+    for _ in range(4):  # a variable may name another, or itself
+        value = _VARIABLE.sub(lambda use: variables.get(use[1], use[2] or ""), value, 4)[:200]
+    return value.strip()

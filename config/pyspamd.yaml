@@ -22,6 +22,8 @@ costs:
   #tagged_ham: 9
   # Good mail refused, on a listener with reject: true. It cannot be below tagged_ham.
   #rejected_ham: 999
+  # Good mail held in the quarantine. Without this, nothing is held for its score.
+  ##held_ham: 999
 
 # Where mail comes in, and where it goes next. These ports match the Postfix snippets.
 # With no listener, pyspamd runs a trial: it takes mail on 127.0.0.1:10587 and files it in a
@@ -63,6 +65,10 @@ senders:
   #allow: []
   # Those whose mail is tagged, or refused by a listener that may refuse.
   #deny: []
+  # Files of more allow entries, one on each line.
+  #allow_files: []
+  # Likewise for deny.
+  #deny_files: []
   # A user's or a domain's own lists, such as {bob@example.org: {allow: [], deny: [example.biz]}}.
   #users: {}
   # If your mail server checks SPF, DKIM or DMARC: the first word of the Authentication-Results
@@ -83,6 +89,10 @@ senders:
   #dns_seconds: 3
   # Learn whom each user writes to. Their authenticated mail is then not tagged.
   #correspondents: true
+  # Do what a From domain's DMARC policy asks. It needs one of the two ways of checking above.
+  #enforce_dmarc: false
+  # Your own domains. Outside mail that claims one, and cannot prove it, is refused or tagged.
+  #own_domains: []
 
 # Who is who. Each person's corrections shape their own filter, on top of the shared one.
 users:
@@ -180,12 +190,41 @@ web:
     # The hour of local time at which it is sent.
     #hour: 7
 
+# Rules decide whatever the score, and the first that matches wins. A rule tests any of from, to,
+# subject, text, header, link, attachment, client and signal. Then comes allow, tag, hold or reject.
+##rules:
+##  - name: invoice-wave
+##    if: {subject: overdue invoice, link: pay-portal.example}
+##    then: hold
+##    until: 2027-02-01
+
+# Held mail. By default nothing is held.
+quarantine:
+  # After so many days it is delivered tagged. Dangerous files wait for you.
+  #days: 7
+  # The server through which a milter's held mail is released: smtp://127.0.0.1:10026.
+  #server: ""
+
+# Your own users' mail.
+outbound:
+  # Stop an account that sends a burst of spam to strangers.
+  #stop_spam: true
+  # Who is told of that.
+  #notify: postmaster
+  # The most messages that one account may send in an hour. 0 is no limit.
+  #messages_an_hour: 0
+  # Likewise, the most recipients.
+  #recipients_an_hour: 0
+  # Those three settings for single users and "@domains", as in {shop: {stop_spam: false}}.
+  #users: {}
+
 # Programs, scripts, shortcuts and disk images are tagged whatever the score.
 attachments:
   # What to do with them: deliver, tag, hold or reject.
   #action: tag
-  # Types of file to add to that list, and to take off it, such as [docm] or [jar].
+  # More types of file that are dangerous, such as [docm].
   #also_dangerous: []
+  # Types that are not, such as [jar].
   #not_dangerous: []
   # What to do with a virus.
   #virus_action: tag

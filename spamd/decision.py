@@ -30,10 +30,13 @@ class Reason(StrEnum):
 
     SCORE = "score"
     GTUBE = "gtube"
+    RULE = "rule"
     DENY_LIST = "deny-list"
     VIRUS = "virus"
     ALLOW_LIST = "allow-list"
     DANGEROUS_FILE = "dangerous-file"
+    DMARC = "dmarc"
+    OWN_DOMAIN_FORGED = "own-domain-forged"
     CORRESPONDENT = "correspondent"
     OWN_BOUNCE = "own-bounce"
     LABELLED_SPAM = "labelled-spam"
@@ -79,7 +82,7 @@ class Decision(Struct, frozen=True, gc=False):
     action: Action = Action.DELIVER
     log_odds: float = 0.0
     points: float = 0.0  # one decimal; TAG_POINTS or more exactly when the verdict is spam
-    matched: str = ""  # the list entry with its key, the file or the virus behind the reason
+    matched: str = ""  # the rule, list entry, file or virus behind the reason
     exemption: str = ""
     unproven_allow: str = ""  # an allow entry that names the sender, whom nothing authenticated
 

@@ -32,9 +32,11 @@ from spamd.model.labels import Label
 from spamd.model.scored_message import ScoredMessage
 from spamd.policy.lists import ListMatch
 from spamd.policy.order import GTUBE, Policy
+from spamd.policy.outbound import SPAMMY, OutboundGuard, as_submitted
 from spamd.policy.reasons import why
 from spamd.store.queries.status import Status, read_status
 from spamd.store.queries.stored import Queries
+from spamd.store.tables.outgoing import Outgoing
 from spamd.training.trainer import Trainer
 from spamd.types import Envelope, FilterResult, ParsedMessage, parsed
 
@@ -81,7 +83,9 @@ class Pipeline:
         self.queries = Queries(settings, self.users)
         self.marking = Marking(settings.headers, settings.subject_tag)
         self.signer = HeaderSigner(trainer.sign, self.marking.names)
-        self._policy = Policy(settings, self.users, self.sender_checks)
+        self._policy = Policy(settings, self.users, self.sender_checks, trainer.stored_entries)
+        self.outgoing = Outgoing(None if in_memory else self.queries.files)
+        self.outbound = OutboundGuard(settings, self.users, self.sender_checks, self.outgoing)
         self._in_memory, self._log_line = in_memory, log_line
 
     def __enter__(self) -> Self:
@@ -91,6 +95,7 @@ class Pipeline:
         self.close()
 
     def close(self) -> None:
+        self.outgoing.close()
         self.trainer.close()
 
     def decide(self, envelope: Envelope, message: bytes | ParsedMessage) -> FilterResult:
@@ -105,9 +110,11 @@ class Pipeline:
             with Deadline(_DEADLINE_SECONDS):
                 identity, excerpt, files = start_reading(message)
         except (Exception, DeadlinePassed) as error:
-            return _failed(FilterResult(_new_id(), envelope), error)
+            result = _failed(FilterResult(_new_id(), envelope), error)
+            return _unscored(result, Reason.OWN) if envelope.own else result
         found, settings = ParsedMessage(identity, excerpt), self.settings
-        if settings.senders.uses_dns or settings.clamd or any(one.opened for one in files):
+        asks = not envelope.own and (settings.senders.uses_dns or settings.clamd)
+        if asks or any(one.opened for one in files):
             return self._decide_later(envelope, message, found, files)
         if files:
             add_attachments(excerpt, open_files(files))
@@ -122,13 +129,14 @@ class Pipeline:
     ) -> FilterResult:
         """Other mail flows while the helpers, the DNS and the virus scanner answer."""
         settings, excerpt = self.settings, found.excerpt
-        scanning = settings.clamd and asyncio.create_task(clamd.scan(settings, message, excerpt))
+        scans = settings.clamd and not envelope.own
+        scanning = scans and asyncio.create_task(clamd.scan(settings, message, excerpt))
         try:
             if files:
                 deadline, loop = time.monotonic() + WAIT_SECONDS, asyncio.get_running_loop()
                 opened = await loop.run_in_executor(self._threads, open_files, files, deadline)
                 add_attachments(excerpt, opened)
-            if settings.senders.uses_dns:
+            if settings.senders.uses_dns and not envelope.own:
                 await self.sender_checks.ask_dns(envelope, message, excerpt)
         except Exception:
             log.exception("%a goes on without its attachments or the DNS", envelope.queue_id)
@@ -146,7 +154,7 @@ class Pipeline:
                 return _unscored(result, Reason.OWN if envelope.own else Reason.PASS_THROUGH)
             if envelope.own:
                 result.sent = self.trainer.sent_reader.in_transit(envelope, raw)
-                return _unscored(result, Reason.OWN)
+                return self._guard(_unscored(result, Reason.OWN), ahead or message)
             self.trainer.upgrade()  # which may take longer than a message is given
             with Deadline(_DEADLINE_SECONDS):
                 self._score(result, ahead or message)
@@ -154,10 +162,35 @@ class Pipeline:
         except (Exception, DeadlinePassed) as error:
             return _failed(result, error)
 
+    def _guard(self, result: FilterResult, message: bytes | ParsedMessage) -> FilterResult:
+        """Our own users' mail is scored only to stop a hijacked account. Nothing of it is kept."""
+        envelope = result.envelope
+        if not (envelope.login or envelope.sender):
+            return result
+        try:
+            with Deadline(_DEADLINE_SECONDS):
+                scored = ScoredMessage(
+                    self.trainer.model(),
+                    as_submitted(parsed(message).excerpt),
+                    self.settings.starter,
+                )
+                log_odds = scored.predict(()).log_odds
+                result.deferral = self.outbound.admit(result.id, envelope, scored, log_odds) or ""
+        except (Exception, DeadlinePassed) as error:
+            known = isinstance(error, PyspamdError)
+            log.error("%s goes out unchecked: %r", result.id, error, exc_info=not known)
+            return result
+        result.decisions = (Decision(Reason.OWN, log_odds=log_odds),) * len(result.decisions)
+        result.sent = None if log_odds > SPAMMY else result.sent
+        return result
+
+    def is_dangerous(self, excerpt: Excerpt) -> bool:
+        return self._policy.dangers.of(excerpt) is not None
+
     def _is_scored(self, envelope: Envelope) -> bool:
         """Nothing is opened or disclosed of mail that is not."""
         if self.settings.pass_through or envelope.own:
-            return False
+            return not self.settings.pass_through
         opts_out = self.settings.users.opt_out
         return not (opts_out and all(map(self.users.opted_out, self._recipients(envelope))))
 
@@ -290,7 +323,11 @@ class Pipeline:
 
     def _stored_envelope(self, message: bytes | ParsedMessage, user: str) -> Envelope:
         """Of a message from the history, where a list may name its sender or client."""
-        if self._in_memory or isinstance(message, bytes) or not self._policy.lists:
+        if (
+            self._in_memory
+            or isinstance(message, bytes)
+            or not (self._policy.lists or self._policy.rules)
+        ):
             return _NO_ENVELOPE
         return self.queries.envelope_of(message.identity, user) or _NO_ENVELOPE
 

@@ -32,6 +32,7 @@ class Envelope(Struct, frozen=True):
     rescore: bool = False  # the client acts on the score, so mail that we have marked needs one too
     shadow: bool = False
     may_hold: bool = False  # the listener can put it in the quarantine
+    may_defer: bool = False  # its sender is still connected, and a 4xx leaves it with them
 
     def at(self, listener: Listener) -> Self:
         """What the MTA said, and what follows from the listener's settings."""
@@ -39,6 +40,8 @@ class Envelope(Struct, frozen=True):
             self,
             own=self.own or listener.submission,
             may_refuse=self.may_refuse and listener.reject,
+            may_defer=self.may_refuse and not listener.shadow,
+            may_hold=self.may_hold and not listener.shadow,
             shadow=listener.shadow,
         )
 
@@ -76,6 +79,7 @@ class FilterResult(Struct):
     starter: bool = True  # whether that had a say in them
     other_verdict: Label | None = None  # in shadow mode, the present filter's
     scan: str = ""  # how the virus scan went, if there was one
+    deferral: str = ""  # why a user's own mail may not go on now: a `Deferral`
     sent: Sent | None = None  # what a user's own mail says of whom they know
 
     @property

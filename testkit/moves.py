@@ -23,7 +23,7 @@ def tell_listener(site):
 
 
 @contextmanager
-def dovecot_with_snippets(site, users, version="2.3"):
+def dovecot_with_snippets(site, users, version="2.3", extra=""):
     folder = shutil.copytree(SNIPPETS / "dovecot", site / "dovecot")
     for path in folder.iterdir():
         text = path.read_text().replace("/etc/dovecot/pyspamd", str(folder))
@@ -34,7 +34,7 @@ def dovecot_with_snippets(site, users, version="2.3"):
         path.write_text(text.replace(" pyspamd = yes", f" {_GROUP} = yes"))
     name = "99-pyspamd-2.4.conf" if version == "2.4" else "99-pyspamd.conf"
     with Dovecot(
-        users, extra=f"{_LOCAL_TRASH}!include {folder}/{name}\n", version=version
+        users, extra=f"{extra}{_LOCAL_TRASH}!include {folder}/{name}\n", version=version
     ) as dovecot:
         subprocess.run([*dovecot.runner, "sievec", "-c", dovecot.config, folder], check=True)
         yield dovecot

@@ -11,6 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from testkit.faults import holds
 from testkit.faults.rounds import run
 from testkit.faults.site import Site
 
@@ -24,6 +25,8 @@ def main():
     started = time.monotonic()
     with tempfile.TemporaryDirectory() as folder, Site(Path(folder), arguments.messages) as site:
         broken = run(site, arguments.messages, arguments.rounds, arguments.seconds)
+    with tempfile.TemporaryDirectory() as folder:
+        broken += holds.run(Path(folder), arguments.rounds, arguments.seconds)
     for each in broken[:100]:
         print("FAULT:", each)
     print(f"{len(broken)} faults in {time.monotonic() - started:.0f} s")

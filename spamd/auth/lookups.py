@@ -10,7 +10,7 @@ from functools import partial
 from spamd.auth.authorship import authorship_by
 from spamd.auth.dns_lists import Question, public_name, questions_about, refusal_in
 from spamd.auth.networks import BorderHop
-from spamd.auth.policies import UNANSWERED, check_dmarc, check_spf, strict_methods
+from spamd.auth.policies import UNANSWERED, check_dmarc, check_spf, dmarc_record
 from spamd.auth.resolver import NoAnswerError, Resolver
 from spamd.auth.signatures import Signatures
 from spamd.config import Senders
@@ -71,7 +71,7 @@ class DnsLookups:
         )
         host, signatures = host_of(author.address), Signatures(message, author.domain)
         signing = start(partial(signatures.verify, resolver, end))
-        policy = start(partial(strict_methods, host, resolver, end)) if "." in host else None
+        policy = start(partial(dmarc_record, host, resolver, end)) if "." in host else None
         checks = []
         if border.address and sender is not None:
             unknown = AuthResult("spf", "temperror", host_of(sender or border.helo))
@@ -82,8 +82,8 @@ class DnsLookups:
         await self._by(end, signing, None, "DKIM")
         checks += signatures.checks
         if policy:
-            strict = await self._by(end, policy, UNANSWERED, "DMARC")
-            checks.append(check_dmarc(host, strict, checks))
+            record = await self._by(end, policy, UNANSWERED, "DMARC")
+            checks.append(check_dmarc(host, record, checks))
         return checks
 
     def _ask(self, question: Question, deadline: float) -> list[str]:

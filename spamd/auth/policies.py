@@ -10,11 +10,12 @@ from spamd.auth.resolver import NoAnswerError, Resolver, wire_name
 from spamd.mail.domains import domain_of, host_of
 from spamd.mail.facts import AuthResult
 
-UNANSWERED: set[str] = set()  # in the place of a DMARC policy that could not be fetched
+UNANSWERED: dict[str, str] = {}  # in the place of a DMARC policy that could not be fetched
 
 _REWRITTEN = re.compile(r"srs[01][=+-](?:[^=]*+=){2,5}?([^=]+\.[^=]+)=(.+)@[^@]+", re.IGNORECASE)
 _DMARC_RECORD = re.compile(rb"v\s*=\s*DMARC1\s*(?:;|$)")
-_STRICT = re.compile(rb";\s*a(dkim|spf)\s*=\s*s\b")
+_TAG = re.compile(r";\s*(\w+)\s*=\s*(\w+)")
+_MILDER = {"reject": "quarantine"}
 
 
 def check_spf(border: BorderHop, sender: str, resolver: Resolver, deadline: float) -> AuthResult:
@@ -27,30 +28,34 @@ def check_spf(border: BorderHop, sender: str, resolver: Resolver, deadline: floa
     return AuthResult("spf", query.check()[0], domain)
 
 
-def strict_methods(host: str, resolver: Resolver, deadline: float) -> set[str] | None:
-    """Those whose domain DMARC wants to equal the From domain; None if there is no policy."""
+def dmarc_record(host: str, resolver: Resolver, deadline: float) -> dict[str, str] | None:
+    """Its tags, with `p` as it holds for this host. None if there is no policy."""
     for domain in dict.fromkeys((host, domain_of(host))):
         texts = resolver.texts(f"_dmarc.{wire_name(domain)}", deadline)
         if records := [text for text in texts if _DMARC_RECORD.match(text)]:
             if len(records) > 1:
                 return None
-            return {method.decode() for method in _STRICT.findall(records[0].lower())}
+            tags = dict(_TAG.findall(records[0].decode("latin-1").lower()))
+            return tags | {"p": tags["sp"]} if domain != host and "sp" in tags else tags
     return None
 
 
-def check_dmarc(host: str, strict: set[str] | None, checks: list[AuthResult]) -> AuthResult:
-    if strict is None or strict is UNANSWERED:
-        return AuthResult("dmarc", "none" if strict is None else "temperror", host)
+def check_dmarc(host: str, record: dict[str, str] | None, checks: list[AuthResult]) -> AuthResult:
+    if record is None or record is UNANSWERED:
+        return AuthResult("dmarc", "none" if record is None else "temperror", host)
     aligned = {
         check.result
         for check in checks
         if check.method != "arc"
         and domain_of(check.domain) == domain_of(host)
-        and (check.method not in strict or host_of(check.domain) == host)
+        and (record.get(f"a{check.method}") != "s" or host_of(check.domain) == host)
     }
-    return AuthResult(
-        "dmarc", next((one for one in ("pass", "temperror") if one in aligned), "fail"), host
-    )
+    if result := next((one for one in ("pass", "temperror") if one in aligned), None):
+        return AuthResult("dmarc", result, host)
+    policy = record.get("p", "")
+    if record.get("pct", "100") != "100" or record.get("t") == "y":  # it is still on trial
+        policy = _MILDER.get(policy, "")
+    return AuthResult("dmarc", "fail", host, policy * (policy in ("quarantine", "reject")))
 
 
 class _Query(spf.query):  # type: ignore[misc]

@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from spamd.auth.networks import BorderHop, Relays
 from spamd.config import Senders
 from spamd.mail.excerpt import Excerpt
@@ -18,6 +20,8 @@ _METHOD = re.compile(
     r"(spf|dkim|dmarc|arc)(?:/\d+)?="
     r"(pass|fail|softfail|neutral|none|policy|temperror|permerror)"
 )
+# As OpenDMARC, rspamd and others word it.
+_POLICY = re.compile(r"dmarc=fail[^;]{0,200}?\b(?:p|policy|policy\.dmarc)=(quarantine|reject)")
 _DOMAIN_PROPERTIES = {
     "spf": ("smtp.mailfrom", "smtp.mail", "smtp.helo"),
     "dkim": ("header.d", "header.i"),
@@ -50,8 +54,13 @@ def trusted_checks(
         for check in filter(None, map(_read_clause, clauses)):
             # A host behind a relay judged the relay's address, and its DMARC may rest on that.
             if check.method in ("dkim", "arc") or header.depth >= _first_hand(border, senders):
-                checks[check] = None
+                checks[_with_policy(check, header.value)] = None
     return list(checks)[:_MOST_CHECKS] if found else None
+
+
+def _with_policy(check: AuthResult, header: str) -> AuthResult:
+    stated = (check.method, check.result) == ("dmarc", "fail") and _POLICY.search(header.lower())
+    return replace(check, policy=stated[1]) if stated else check
 
 
 def _first_hand(border: BorderHop, senders: Senders) -> int:

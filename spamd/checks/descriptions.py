@@ -207,6 +207,10 @@ _DETAILS = {
 }
 
 
+def is_signal(signal: str) -> bool:
+    return signal.partition(":")[0] in _SENTENCES
+
+
 def describe(signal: str) -> str:
     """One that a later release stored is shown as its code."""
     code, _, detail = signal.partition(":")

@@ -15,30 +15,50 @@ from spamd.cli.terminal import warn
 from spamd.errors import describe
 
 # The summaries stand here so that --help imports no command.
-COMMANDS = {
-    "demo": "Watch the filter tag, deliver and learn, in a temporary folder.",
-    "init": "Write the configuration file and create the database.",
-    "train": "Learn from spam and good mail, or correct a mistake.",
-    "serve": "Run the daemon.",
-    "check": "Give the verdict on each message.",
-    "explain": "Show the evidence behind a verdict.",
-    "status": "Show what is learned, and whether the filter is ready.",
-    "history": "Find what happened to a message, and who taught what.",
-    "link": "Print a link that signs in to the review page.",
-    "digest": "Mail users the list of what was tagged, now.",
-    "undo": "Take back training: one person's, the latest, or all of it.",
-    "erase": "Erase all that is stored of one person.",
-    "backup": "Save all that was learned, and the history, to one file.",
-    "restore": "Put a backup in the place of the database.",
-    "imap-train": "Learn from IMAP folders, and from what users move.",
-    "imap-filter": "Move new spam to Junk in a hosted mailbox.",
-    "filter": "Mark one message, from standard input to standard output.",
-    "doctor": "Check the set-up, and say how to fix it.",
-    "shadow": "Compare the verdicts with those of the present filter.",
-    "evaluate": "Measure accuracy on labelled mail.",
-    "tune": "Show what other costs would have tagged and missed.",
-    "completion": "Print the script that completes commands in a shell.",
+GROUPS = {
+    "Start": {
+        "demo": "Watch the filter tag, deliver and learn, in a temporary folder.",
+        "init": "Write the configuration file and create the database.",
+        "serve": "Run the daemon.",
+        "doctor": "Check the set-up, and say how to fix it.",
+        "completion": "Print the script that completes commands in a shell.",
+    },
+    "Filter and train": {
+        "check": "Give the verdict on each message.",
+        "filter": "Mark one message, from standard input to standard output.",
+        "train": "Learn from spam and good mail, or correct a mistake.",
+        "imap-train": "Learn from IMAP folders, and from what users move.",
+        "imap-filter": "Move new spam to Junk in a hosted mailbox.",
+        "undo": "Take back training: one person's, the latest, or all of it.",
+    },
+    "Find out what happened": {
+        "status": "Show what is learned, and whether the filter is ready.",
+        "history": "Find what happened to a message, and who labelled it.",
+        "explain": "Show the evidence behind a verdict.",
+        "link": "Print a link that signs in to the review page.",
+        "digest": "Mail users the list of what was tagged or held, now.",
+    },
+    "Take control": {
+        "allow": "Never tag mail from a sender.",
+        "deny": "Always tag, or refuse, mail from a sender.",
+        "rules": "List the rules with their hits, or try them on recent mail.",
+        "quarantine": "List the mail that is held.",
+        "release": "Deliver a held message.",
+        "retract": "Move delivered phishing to everyone's Junk.",
+        "outbound": "Show what your users sent, or let a stopped one send again.",
+    },
+    "Measure and tune": {
+        "shadow": "Compare the verdicts with those of the present filter.",
+        "evaluate": "Measure accuracy on labelled mail.",
+        "tune": "Show what other costs would have tagged and missed.",
+    },
+    "Look after the data": {
+        "backup": "Save all that was learned, and the history, to one file.",
+        "restore": "Put a backup in the place of the database.",
+        "erase": "Erase all that is stored of one person.",
+    },
 }
+COMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}
 
 
 def _remember_config(context: click.Context, _: click.Parameter, path: Path | None) -> None:
@@ -83,8 +103,9 @@ class _LazyGroup(click.Group):
         return [CompletionItem(name, help=COMMANDS[name]) for name in names] + options
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+        for title, group in GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(11), text) for name, text in group.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

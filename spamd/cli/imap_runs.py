@@ -10,9 +10,9 @@ from typing import Any
 import click
 
 from spamd.cli.imap_console import Console
-from spamd.cli.options import config_option_value, current_settings
+from spamd.cli.options import current_settings
 from spamd.cli.terminal import warn
-from spamd.config import Settings, places
+from spamd.config import Settings
 from spamd.config.imap import Account
 from spamd.feedback.imap.watch import watch as watch_for_changes
 from spamd.pipeline import Pipeline
@@ -69,12 +69,10 @@ def _accounts(
     settings: Settings, url: str | None, given: dict[str, Any], filtering: bool
 ) -> list[tuple[Account, Path]]:
     """Each with the folder that its paths and commands start from."""
-    config = places.find_config(config_option_value())
-    beside_config = config.parent if config else Path()
     accounts = [one for one in settings.imap.accounts if one.url == url]
     if url:
         if accounts and not given:
-            return [(one, beside_config) for one in accounts]
+            return [(one, settings.folder) for one in accounts]
         return [(Account(url, **given), Path())]
     if given:
         raise click.UsageError("Those options describe one account: give its URL too.")
@@ -85,4 +83,4 @@ def _accounts(
             f"Give a URL such as imaps://alice@mail.example.org, or list {which} under "
             "imap.accounts in the configuration."
         )
-    return [(one, beside_config) for one in accounts]
+    return [(one, settings.folder) for one in accounts]

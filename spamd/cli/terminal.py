@@ -1,6 +1,7 @@
 """Text for a person's terminal. Mail and file names are written by strangers."""
 
 import sys
+import time
 
 
 def escape(text: str) -> str:
@@ -16,3 +17,7 @@ def say(line: str = "") -> None:
 
 def warn(line: str) -> None:
     print(f"pyspamd: {escape(line)}", file=sys.stderr)
+
+
+def when(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment))

@@ -2,6 +2,9 @@
 
 import math
 import os
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -9,10 +12,13 @@ from spamd.config import endpoints, places
 from spamd.config.alias_maps import read_alias_map
 from spamd.config.attachments import attachment_faults
 from spamd.config.document import Document
+from spamd.config.endpoints import Maildir
+from spamd.config.list_files import read_list_file
 from spamd.config.listeners import Listener
 from spamd.config.reports import report_faults
+from spamd.config.rules import rule_faults
 from spamd.config.senders import sender_faults, tidied
-from spamd.config.settings import Costs, Settings, Users
+from spamd.config.settings import Costs, Quarantine, Settings, Users
 from spamd.config.web import web_faults
 from spamd.mail.subjects import is_subject_tag
 
@@ -47,7 +53,16 @@ def check_settings(settings: Settings, document: Document) -> Settings:
     senders = replace(tidied(settings.senders), relays=relays)
     for key, problem in sender_faults(senders):
         document.refuse(key, problem)
-    for key, problem in attachment_faults(settings.attachments):
+    for kind in "allow", "deny":
+        files = _read_files(
+            f"senders.{kind}_files", getattr(senders, f"{kind}_files"), read_list_file, document
+        )
+        senders = replace(senders, **{kind: (*getattr(senders, kind), *chain(*files))})
+    for key, problem in chain(
+        attachment_faults(settings.attachments),
+        rule_faults(settings.rules),
+        _quarantine_faults(settings.quarantine),
+    ):
         document.refuse(key, problem)
     if settings.clamd:
         try:
@@ -63,14 +78,8 @@ def check_settings(settings: Settings, document: Document) -> Settings:
 
 def _checked_users(users: Users, document: Document) -> Users:
     aliases: dict[str, str] = {}
-    for index, path in enumerate(users.alias_maps):
-        path = places.absolute(path, document.path.parent)
-        try:
-            aliases = read_alias_map(path) | aliases  # as in Postfix, the first map wins
-        except OSError as error:
-            document.refuse(f"users.alias_maps[{index}]", f"cannot read {path}: {error.strerror}")
-        except ValueError as error:
-            document.refuse(f"users.alias_maps[{index}]", f"{path}: {error}")
+    for found in _read_files("users.alias_maps", users.alias_maps, read_alias_map, document):
+        aliases = found | aliases  # as in Postfix, the first map wins
     for name, costs in users.costs.items():
         if (costs.rejected_ham or math.inf) < (costs.tagged_ham or 0):
             document.refuse(f"users.costs.{name}", "rejected_ham cannot be less than tagged_ham")
@@ -78,7 +87,30 @@ def _checked_users(users: Users, document: Document) -> Users:
     return replace(users, domain=domain, aliases=aliases | users.aliases)
 
 
+def _read_files[Found](
+    key: str, paths: Iterable[Path], read: Callable[[Path], Found], document: Document
+) -> Iterator[Found]:
+    for index, path in enumerate(paths):
+        path = places.absolute(path, document.path.parent)
+        try:
+            yield read(path)
+        except OSError as error:
+            document.refuse(f"{key}[{index}]", f"cannot read {path}: {error.strerror}")
+        except ValueError as error:
+            document.refuse(f"{key}[{index}]", f"{path}: {error}")
+
+
+def _quarantine_faults(quarantine: Quarantine) -> Iterator[tuple[str, str]]:
+    try:
+        if quarantine.server and isinstance(endpoints.parse_next_hop(quarantine.server), Maildir):
+            yield "quarantine.server", "name a mail server, as in smtp://127.0.0.1:10026"
+    except ValueError as error:
+        yield "quarantine.server", str(error)
+
+
 def _check_costs(costs: Costs, document: Document) -> None:
+    if (costs.held_ham or math.inf) < costs.tagged_ham:
+        document.refuse("costs.held_ham", "holding good mail cannot cost less than tagging it")
     if costs.rejected_ham < costs.tagged_ham:
         document.refuse(
             "costs.rejected_ham" if document.sets("costs.rejected_ham") else "costs.tagged_ham",

@@ -5,6 +5,7 @@ number belongs, and `no` stays text where text belongs.
 """
 
 import difflib
+from datetime import date
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -91,6 +92,10 @@ class Document:
         self.refuse("", fix)
 
     def _value(self, node: yaml.Node, kind: inspect.Type, key: str) -> Any:
+        if isinstance(kind, inspect.Metadata):  # a list, or one value in its place
+            if isinstance(node, yaml.ScalarNode):
+                return (self._value(node, inspect.StrType(), key),)
+            kind = kind.type
         if isinstance(kind, inspect.UnionType):  # X | None, where None means "left out"
             kind = next(one for one in kind.types if not isinstance(one, inspect.NoneType))
         if isinstance(kind, inspect.StructType):
@@ -136,11 +141,12 @@ class Document:
         return entries
 
     def _fields(self, node: yaml.Node, kind: inspect.StructType, section: str) -> dict[str, Any]:
-        known = {one.name: one.type for one in kind.fields if not one.encode_name.startswith("_")}
+        public = {one.encode_name: one for one in kind.fields if one.encode_name[0] != "_"}
+        known = {name: one.type for name, one in public.items()}
         if not isinstance(node, yaml.MappingNode):
             self.refuse(section, f"expected `key: value` lines. The keys are {', '.join(known)}")
         fields = {}
-        for name_node, value in node.value:
+        for name_node, value in _merged(node):
             name = name_node.value if isinstance(name_node, yaml.ScalarNode) else "?"
             key = f"{section}.{name}" if section else name
             first = self._lines.get(key)
@@ -150,11 +156,28 @@ class Document:
             if first:
                 self.refuse(key, f"already set on line {first}. Keep one of the two")
             if not _is_empty(value):
-                fields[name] = self._value(value, known[name], key)
+                fields[public[name].name] = self._value(value, known[name], key)
         for field in kind.fields:
             if section and field.required and field.name not in fields:
-                self.refuse(f"{section}.{field.name}", "this key is missing. Add it")
+                self.refuse(f"{section}.{field.encode_name}", "this key is missing. Add it")
         return fields
+
+
+def _merged(mapping: yaml.MappingNode) -> list[tuple[yaml.Node, yaml.Node]]:
+    """A section or a list may come twice, as when lines from the manual are pasted at the end."""
+    pairs: list[tuple[yaml.Node, yaml.Node]] = []
+    places: dict[str, int] = {}
+    for name, value in mapping.value:
+        place = places.setdefault(str(name.value), len(pairs))
+        earlier = pairs[place][1] if place < len(pairs) else None
+        if earlier and isinstance(value, yaml.CollectionNode) and _is_empty(earlier):
+            pairs[place] = name, value
+        elif isinstance(earlier, yaml.CollectionNode) and type(value) is type(earlier):
+            both = type(earlier)(earlier.tag, earlier.value + value.value, earlier.start_mark)
+            pairs[place] = pairs[place][0], both
+        else:
+            pairs.append((name, value))
+    return pairs
 
 
 def _is_empty(node: yaml.Node) -> bool:
@@ -180,6 +203,8 @@ def _scalar(text: str, kind: inspect.Type) -> Any:
                     return number
                 if number.is_integer():
                     return int(number)
+        case inspect.DateType():
+            return date.fromisoformat(text.strip())
         case inspect.StrType() if "\0" not in text:
             return text
         case inspect.CustomType() if text.strip() and "\0" not in text:
@@ -197,6 +222,8 @@ def _expected(kind: inspect.Type) -> str:
             return f"a whole number from {kind.ge} to {kind.le}"
         case inspect.FloatType():
             return f"a number from {kind.ge:g} to {kind.le:.0f}"
+        case inspect.DateType():
+            return "a date, as 2027-01-31"
         case inspect.CustomType():
             return "a path"
     return "plain text"

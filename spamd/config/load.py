@@ -64,4 +64,6 @@ def _read(path: Path) -> Settings:
             document.refuse("database", "name a file, or a server as postgresql://USER@HOST/NAME")
         fields["server"], database = database, copy or places.default_copy(path)
     settings = Settings(database=places.absolute(database, path.parent), **fields)
+    if settings.imap.accounts:
+        settings = replace(settings, folder=path.parent)
     return check_settings(settings, document)

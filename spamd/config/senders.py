@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from ipaddress import IPv4Network, IPv6Network, ip_address
+from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta, field
@@ -11,10 +12,13 @@ from msgspec.structs import replace
 
 from spamd.config.endpoints import parse_networks
 from spamd.config.section import Section
+from spamd.mail.attachments.kinds import DANGEROUS, OPENED
+from spamd.mail.domains import is_top_level
 
 _NAME = re.compile(r"[\w-]{1,63}(?:\.[\w-]{1,63})*")
 _MAILBOX = re.compile(r"[^\s@<>*,;]+")
 _NUMERIC = re.compile(r"[\d.]+$|[^@]*[:/]")
+_FILE_TYPES = DANGEROUS | OPENED | {"doc", "docm", "docx", "htm", "xls", "xlsm", "xlsx"}
 _PORT = re.compile(r"(?:\[(.+)\]|([^:]+))(?::([0-9]{1,5}))?")
 
 
@@ -26,6 +30,8 @@ class OwnLists(Section, frozen=True):
 class Senders(Section, frozen=True):
     allow: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
+    allow_files: tuple[Path, ...] = ()  # loading adds their entries to the lists
+    deny_files: tuple[Path, ...] = ()
     users: dict[str, OwnLists] = field(default_factory=dict)
     relays: tuple[str, ...] = ()  # networks that forward to us; their mail is never refused
     trusted_authserv_ids: tuple[str, ...] = ()
@@ -36,6 +42,8 @@ class Senders(Section, frozen=True):
     nameservers: tuple[str, ...] = ()
     dns_seconds: Annotated[float, Meta(ge=0.05, le=20)] = 3
     correspondents: bool = True
+    enforce_dmarc: bool = False
+    own_domains: tuple[str, ...] = ()
 
     @property
     def uses_dns(self) -> bool:
@@ -58,6 +66,15 @@ def parse_entry(text: str) -> str | IPv4Network | IPv6Network:
             f"{text!r} is not an address, a domain or a network; write anna@example.net, "
             "example.net (which takes in its subdomains) or 192.0.2.0/24"
         )
+    ending = host.rpartition(".")[2]
+    if (ending in _FILE_TYPES or ("@" not in entry and host == ending)) and not is_top_level(
+        ending
+    ):
+        condition = f'attachment: "{text.strip()}"' if ending in _FILE_TYPES else f"text: {host}"
+        raise ValueError(
+            f"{text!r} names no sender. For a file or a word, write a rule: "
+            f"rules: [{{name: my-rule, if: {{{condition}}}, then: tag}}]"
+        )
     return f"{mailbox}@{host}"
 
 
@@ -74,7 +91,7 @@ def tidied(senders: Senders) -> Senders:
     """With names in the form in which they are compared."""
     names = {
         key: tuple(dict.fromkeys(name.strip().strip(".").lower() for name in getattr(senders, key)))
-        for key in ("trusted_authserv_ids", "client_lists", "link_lists")
+        for key in ("trusted_authserv_ids", "client_lists", "link_lists", "own_domains")
     }
     return replace(senders, **names)
 
@@ -99,6 +116,12 @@ def sender_faults(senders: Senders) -> Iterator[tuple[str, str]]:
         for zone in getattr(senders, key):
             if not (zone.isascii() and "." in zone and _NAME.fullmatch(zone)):
                 yield f"senders.{key}", f"{zone!r} is not a DNS zone; write it like bl.example.org"
+    for key in ("enforce_dmarc", "own_domains"):
+        if getattr(senders, key) and not senders.authenticates:
+            yield f"senders.{key}", "this needs `verify: true` or trusted_authserv_ids"
+    for domain in senders.own_domains:
+        if not _NAME.fullmatch(domain):
+            yield "senders.own_domains", f"{domain!r} is not a domain; write it like example.org"
     for name in senders.trusted_authserv_ids:
         if not name or re.search(r"[\s;*]", name):
             yield (

@@ -9,7 +9,9 @@ from msgspec import Meta, field
 from spamd.config.attachments import Attachments
 from spamd.config.imap import Imap
 from spamd.config.listeners import Listener
+from spamd.config.outbound import Outbound
 from spamd.config.reports import Reports
+from spamd.config.rules import Rule
 from spamd.config.section import Section
 from spamd.config.senders import Senders
 from spamd.config.web import Web
@@ -23,6 +25,7 @@ class Costs(Section, frozen=True):
     missed_spam: Cost = 1
     tagged_ham: Cost = 9
     rejected_ham: Cost = 999
+    held_ham: Cost | None = None
 
     @property
     def tag_threshold(self) -> float:
@@ -33,6 +36,10 @@ class Costs(Section, frozen=True):
     def reject_threshold(self) -> float:
         return math.log(self.rejected_ham / self.missed_spam)
 
+    @property
+    def hold_threshold(self) -> float:
+        return math.log(self.held_ham / self.missed_spam) if self.held_ham else math.inf
+
 
 class OwnCosts(Section, frozen=True):
     """One user's or domain's. What it leaves out is the site's."""
@@ -40,6 +47,7 @@ class OwnCosts(Section, frozen=True):
     missed_spam: Cost | None = None
     tagged_ham: Cost | None = None
     rejected_ham: Cost | None = None
+    held_ham: Cost | None = None
 
 
 class Users(Section, frozen=True):
@@ -60,15 +68,24 @@ class Retention(Section, frozen=True):
     model_megabytes: Annotated[int, Meta(ge=4, le=100_000)] = 256
 
 
+class Quarantine(Section, frozen=True):
+    days: Annotated[float, Meta(ge=0.00001, le=365)] = 7
+    server: str = ""  # to release a milter's mail through
+
+
 class Settings(Section, frozen=True, kw_only=True):
     database: Path  # always a file: with a server, this host's copy of it
     server: str = field(default="", name="_server")  # no key: the URL, if `database` gave one
+    folder: Path = field(default=Path(), name="_folder")  # no key: where IMAP's paths start
     local_copy: Path | None = None  # loading moves it to `database`
     workers: Annotated[int, Meta(ge=1, le=256)] = 2
     costs: Costs = Costs()
     starter: bool = True
     listeners: tuple[Listener, ...] = ()
     senders: Senders = Senders()
+    rules: tuple[Rule, ...] = ()
+    quarantine: Quarantine = Quarantine()
+    outbound: Outbound = Outbound()
     attachments: Attachments = Attachments()
     clamd: str = ""
     users: Users = Users()

@@ -1,8 +1,9 @@
 """Which person an address stands for, and what that person has chosen."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from spamd.config.settings import Costs, Settings
@@ -47,10 +48,17 @@ class Directory:
     def costs_of(self, user: str) -> Costs:
         costs = self._site_costs
         if self._costs:
-            for name in reversed(self.entries_of(user)):
-                if own := self._costs.get(name):
-                    costs = replace(costs, **{k: v for k, v in asdict(own).items() if v})
+            costs = self.overlaid(costs, self._costs, user)
         return costs
+
+    def overlaid[Site: Struct](self, site: Site, own: Mapping[str, Struct], user: str) -> Site:
+        """The user's settings over their domain's, and those over the site's."""
+        for name in reversed(self.entries_of(user)):
+            if name in own:
+                site = replace(
+                    site, **{k: v for k, v in asdict(own[name]).items() if v is not None}
+                )
+        return site
 
     def opted_out(self, user: str) -> bool:
         return bool(self._opted_out) and not self._opted_out.isdisjoint(self.entries_of(user))

@@ -78,8 +78,11 @@ def log_message(
         "matched": decision and decision.matched,
         "exemption": decision and decision.exemption,
         "scan": scan,
-        "probability": f"{decision.probability:.4f}" if decision and not decision.unscored else "",
+        "probability": f"{decision.probability:.4f}"
+        if decision and (decision.log_odds or not decision.unscored)
+        else "",
         "client": envelope.client,
+        "login": envelope.login,
         "from": envelope.sender or "<>",
         "to": ",".join(envelope.recipients),
         "size": size and str(size),

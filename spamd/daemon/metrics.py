@@ -19,7 +19,7 @@ from spamd.decision import Decision
 OTHER = "other"
 ROLES = ("worker", "writer", "web")
 OUTCOMES = (
-    *("delivered", "accepted", "answered", "refused", "deferred", "failed"),
+    *("delivered", "accepted", "answered", "held", "refused", "deferred", "failed"),
     *("learned", "unusable", OTHER),
 )
 VERDICTS = ("ham", "unsure", "spam", "reject", "unscored")

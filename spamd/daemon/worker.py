@@ -10,6 +10,7 @@ import uvloop
 
 from spamd.config import Settings
 from spamd.config.endpoints import parse_address
+from spamd.daemon.chores import do_chores
 from spamd.daemon.log import log_message
 from spamd.daemon.metrics import keep_heartbeat
 from spamd.daemon.sockets import BACKLOG, Sockets
@@ -49,6 +50,7 @@ async def _serve(
             connection = partial(speaker, relays[-1], admission)
         servers.append(await _accept(sockets[parse_address(listener.address)], connection))
     keep_heartbeat()
+    chores = asyncio.create_task(do_chores(pipeline, stop))
     ready()
     await stop.wait()
     for server, admission in zip(servers, admissions, strict=True):
@@ -60,6 +62,7 @@ async def _serve(
             break
     for relay in relays:
         relay.hop.close()
+    chores.cancel()  # a round that has begun is finished on its thread
 
 
 async def _accept(

@@ -21,6 +21,7 @@ from spamd.training.writer_socket import (
     LENGTH_BYTES,
     AddLabels,
     Amend,
+    MakeEdits,
     Record,
     Reply,
     Request,
@@ -104,6 +105,8 @@ class _WriterServer:
                 return Reply()
             if isinstance(request, Amend):
                 return Reply(amended=self._writer.amend(request.amendment))
+            if isinstance(request, MakeEdits):
+                return Reply(edited=self._writer.edit(request.edits))
             if isinstance(request, Save):
                 self._writer.save()
                 return Reply()

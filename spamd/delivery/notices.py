@@ -1,4 +1,4 @@
-"""Sending mail of our own to a user."""
+"""Handing a server one copy of a message that no client is sending: a notice, or held mail."""
 
 import asyncio
 from contextlib import closing
@@ -24,14 +24,21 @@ async def send_notice(server: str, signer: HeaderSigner, notice: bytes, recipien
     marker = Marker(signer.signed(parsed(notice), result), "", ())
     path = recipient.encode(errors="replace").translate(None, b"\0\r\n")
     sender = b"FROM:<>" if path.isascii() else b"FROM:<> SMTPUTF8"
+    try:
+        async with asyncio.timeout(NOTICE_SECONDS):
+            return await send_copy(
+                server, sender, b"TO:<%s>" % path, marker.feed(notice, last=True)
+            )
+    except TimeoutError:
+        return replace(replies.LOCAL_TROUBLE, cause=f"{server} did not answer in time")
+
+
+async def send_copy(server: str, sender: bytes, recipient: bytes, message: bytes) -> Reply:
+    """Given the arguments of MAIL and RCPT."""
     with closing(open_hop(server)) as hop, closing(hop.begin()) as delivery:
-        try:
-            async with asyncio.timeout(NOTICE_SECONDS):
-                answer = await delivery.mail(sender, Forwarded())
-                if answer.accepted:
-                    answer = await delivery.rcpt(b"TO:<%s>" % path)
-                if answer.accepted:
-                    [answer] = await delivery.finish(marker.feed(notice, last=True))
-        except TimeoutError:
-            return replace(replies.LOCAL_TROUBLE, cause=f"{server} did not answer in time")
+        answer = await delivery.mail(sender, Forwarded())
+        if answer.accepted:
+            answer = await delivery.rcpt(recipient)
+        if answer.accepted:
+            [answer] = await delivery.finish(message)
     return answer

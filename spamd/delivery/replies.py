@@ -62,3 +62,13 @@ def report_taken(learned: int, problems: str) -> Reply:
 
 def refusal(id: str) -> Reply:
     return reply(550, f"5.7.1 Refused as spam. If that is wrong, give postmaster this ID: {id}")
+
+
+def held(id: str) -> Reply:
+    return reply(250, f"2.0.0 Ok: kept as {id}")
+
+
+def own_mail_deferred(why: str) -> Reply:
+    if why == "stopped":
+        return reply(451, "4.7.1 This account has sent spam, and is stopped. Ask postmaster", why)
+    return reply(451, "4.7.1 This account is over its hourly limit, try again later", why)

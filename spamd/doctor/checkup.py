@@ -14,6 +14,7 @@ from spamd.doctor.exim import check_exim, exim_program
 from spamd.doctor.findings import Finding, Findings, problem, warning
 from spamd.doctor.postfix import check_postfix
 from spamd.doctor.programs import find
+from spamd.doctor.quarantine import check_quarantine
 from spamd.doctor.senders import check_passed_over, check_senders
 from spamd.errors import ConfigError, PyspamdError
 from spamd.pipeline import Pipeline
@@ -73,6 +74,7 @@ def _own_topics(settings: Settings, config: Path | None, recipient: str) -> Topi
         yield "Training", installation.check_training(settings, status)
     yield "Senders", check_senders(settings)
     yield "Attachments", check_attachments(settings)
+    yield "Quarantine", check_quarantine(settings)
     yield "Next hops", daemon.check_next_hops(settings)
     yield "Listeners", daemon.check_listeners(settings, running, recipient)
 

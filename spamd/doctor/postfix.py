@@ -44,6 +44,25 @@ def check_postfix(settings: Settings, folder: Path | None) -> Findings:
         ]
         found += faults or [ok(f"{route.source} leads to {listener.address} ({route.how}).")]
     yield from dict.fromkeys(found)  # several services can share one fault
+    if links and settings.outbound.stop_spam:
+        yield from _check_submission(postfix, links)
+
+
+def _check_submission(postfix: Postfix, links: Links) -> Findings:
+    guarded = [
+        route.origin
+        for route, listener in links
+        if route.how in ("milter", "proxy") and not listener.shadow
+    ]
+    for service in postfix.services:
+        if service.name.rpartition(":")[2] in _SUBMISSION and not any(
+            one is service for one in guarded
+        ):
+            yield warning(
+                f"Mail that users send through {service.name} does not pass pyspamd before the "
+                "queue, so a hijacked account cannot be stopped.",
+                "Add postfix-submission.cf.",
+            )
 
 
 def _unused(listener: Listener, routes: list[Route], postfix: Postfix) -> Findings:
@@ -93,7 +112,7 @@ def _check_downtime(route: Route, listener: Listener) -> Findings:
     elif route.how == "milter" and route.client.name.rpartition(":")[2] in _SUBMISSION:
         yield warning(
             f"Users cannot send through {route.client.name} while pyspamd is down.",
-            "Give that service the option that postfix-milter.cf names.",
+            "Give that service the option that postfix-submission.cf has.",
         )
 
 

@@ -13,6 +13,20 @@ from spamd.mail.excerpt import Excerpt
 _SUFFIXES = Path(PSLFILE).read_bytes()
 SUFFIXES_VERSION = f"{crc32(_SUFFIXES):08x}"  # tokens change with the list
 
+_PRIVATE_ENDINGS = frozenset(
+    {
+        "corp",
+        "example",
+        "home",
+        "internal",
+        "invalid",
+        "lan",
+        "local",
+        "localdomain",
+        "localhost",
+        "test",
+    }
+)
 _SIGNER = re.compile(r"\bd=\s*([^;\s]+)")
 _NAMED_HOST = re.compile(r"(?:https?://|www\.|\S+@)([a-z0-9.-]+)|([a-z0-9.-]+\.[a-z]{2,})(?:/|$)")
 _PUNYCODE = re.compile(r"\bxn--([a-z0-9-]{1,59})")
@@ -29,6 +43,14 @@ def _registered(host: str) -> str:
     if host[-1:].isdigit():
         return host
     return _suffix_list().privatesuffix(host) or host
+
+
+def is_top_level(label: str) -> bool:
+    """Of a public domain, or one that a site may use inside."""
+    return (
+        label in _PRIVATE_ENDINGS
+        or _suffix_list().publicsuffix(f"a.{label}", accept_unknown=False) is not None
+    )
 
 
 def host_of(address: str) -> str:

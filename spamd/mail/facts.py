@@ -29,6 +29,7 @@ class AuthResult(Struct, frozen=True, array_like=True, gc=False):
     method: str  # "spf", "dkim", "dmarc" or "arc"
     result: str  # in the words of RFC 8601
     domain: str = ""
+    policy: str = ""  # of DMARC that failed: "quarantine" or "reject", if the domain asks for that
 
 
 class Facts(Struct, array_like=True):

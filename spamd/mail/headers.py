@@ -84,6 +84,11 @@ class Arrival(Struct):
     inner: dict[int, Relay] = {}  # the hops above the border, by their place among the fields
 
 
+def is_read(name: str) -> bool:
+    """Whether a header of this lower-case name can be in an excerpt."""
+    return name not in _ADDED_NAMES and name != "received" and not name.startswith(_ADDED_PREFIXES)
+
+
 def skip_preamble(message: bytes) -> int:
     preamble = _PREAMBLE.match(message)
     return preamble.end() if preamble else 0

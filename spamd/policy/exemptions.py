@@ -11,9 +11,13 @@ _ALWAYS_OPEN = ("postmaster", "abuse@", "abuse+")
 
 
 def exemption_for(scored: ScoredMessage, envelope: Envelope, relays: Relays) -> Exemption | None:
-    """Anyone can claim to be a list or a forwarder, so good mail must have come that way before."""
     if any(recipient.lower().startswith(_ALWAYS_OPEN) for recipient in envelope.recipients):
         return Exemption.POSTMASTER
+    return route_exemption(scored, envelope, relays)
+
+
+def route_exemption(scored: ScoredMessage, envelope: Envelope, relays: Relays) -> Exemption | None:
+    """Anyone can claim to be a list or a forwarder, so good mail must have come that way before."""
     if envelope.client in relays:
         return Exemption.RELAY
     excerpt, reputation = scored.excerpt, Reputation(scored.model)

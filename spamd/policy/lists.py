@@ -1,7 +1,10 @@
 """Allow and deny lists: the site's, a domain's and a user's."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from ipaddress import IPv4Address, IPv6Address
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from spamd.auth.networks import parse_ip
@@ -11,6 +14,8 @@ from spamd.config.users import Directory
 from spamd.mail.author import author_of, plain_address
 from spamd.mail.excerpt import Excerpt
 from spamd.mail.facts import Authorship
+from spamd.model.labels import SITE
+from spamd.store.queries.list_entries import StoredEntries, StoredEntry
 from spamd.types import Envelope
 
 _LABELS = 10
@@ -23,17 +28,41 @@ class ListMatch(NamedTuple):
     entry: str  # as the configuration has it, with its key
 
 
+type _Pairs = dict[str, tuple[_List, _List]]  # an allow and a deny list, by whose they are
+
+
 class Lists:
-    def __init__(self, senders: Senders, users: Directory) -> None:
-        self._users = users
-        self._site = _pair("senders", senders) if senders.allow or senders.deny else None
-        self._own = {
-            users.entry(name): _pair(f"senders.users.{name}", lists)
-            for name, lists in senders.users.items()
-        }
+    """Those of the configuration, and those that commands and the page have stored."""
+
+    def __init__(self, senders: Senders, users: Directory, stored: StoredEntries) -> None:
+        self._senders, self._users, self._stored = senders, users, stored
+        self._entries: list[StoredEntry] = []
+        self._from_database: _Pairs = {}
 
     def __bool__(self) -> bool:
-        return bool(self._site or self._own)
+        return bool(self._configured or self._stored.current())
+
+    @cached_property
+    def _configured(self) -> _Pairs:
+        senders = self._senders
+        pairs = {
+            self._users.entry(name): _pair(f"senders.users.{name}.", lists)
+            for name, lists in senders.users.items()
+        }
+        return (
+            pairs | {SITE: _pair("senders.", senders)} if senders.allow or senders.deny else pairs
+        )
+
+    def _of(self, owner: str) -> list[tuple[_List, _List]]:
+        if (entries := self._stored.current()) is not self._entries:
+            self._entries, self._from_database = entries, {}
+            for user, theirs in groupby(entries, attrgetter("user")):
+                texts: tuple[list[str], list[str]] = [], []
+                for one in theirs:
+                    texts[one.denies].append(one.entry)
+                prefix = f"{user}'s " if user else ""
+                self._from_database[user] = _pair(prefix, OwnLists(*map(tuple, texts)))
+        return [pairs[owner] for pairs in (self._configured, self._from_database) if owner in pairs]
 
     def match(
         self, names: list[str], excerpt: Excerpt, envelope: Envelope
@@ -47,10 +76,12 @@ class Lists:
         author, client = author_of(excerpt).address, parse_ip(facts.client or envelope.client)
         proven, unproven_allow = facts.authorship is Authorship.PROVEN, ""
         owners = self._users.entries_of(names[0]) if names else []
-        for allow, deny in filter(None, (*map(self._own.get, owners), self._site)):
-            found = [*allow.by_client(client), *deny.by_client(client)]
-            found += *deny.by_address(author), *deny.by_address(envelope.sender)
-            by_name = allow.by_address(author)
+        for pairs in filter(None, map(self._of, (*owners, SITE))):
+            found, by_name = list[ListMatch](), list[ListMatch]()
+            for allow, deny in pairs:
+                found += *allow.by_client(client), *deny.by_client(client)
+                found += *deny.by_address(author), *deny.by_address(envelope.sender)
+                by_name += allow.by_address(author)
             if proven:
                 found += by_name
             elif by_name and not unproven_allow and max([*found, *by_name]) in by_name:
@@ -98,5 +129,5 @@ class _List:
         return ListMatch(rank, self._denies, f"{self._key}: {text.strip()}")
 
 
-def _pair(owner: str, lists: Senders | OwnLists) -> tuple[_List, _List]:
-    return _List(f"{owner}.allow", lists.allow, False), _List(f"{owner}.deny", lists.deny, True)
+def _pair(prefix: str, lists: Senders | OwnLists) -> tuple[_List, _List]:
+    return _List(f"{prefix}allow", lists.allow, False), _List(f"{prefix}deny", lists.deny, True)

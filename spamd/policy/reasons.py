@@ -5,6 +5,9 @@ from spamd.decision import Action, Decision, Exemption, Reason
 _REASONS: dict[str, str] = {
     Reason.SCORE: "of its score",
     Reason.GTUBE: "it holds the GTUBE test string",
+    Reason.RULE: "it matches a rule",
+    Reason.DMARC: "it fails the DMARC policy of its From domain",
+    Reason.OWN_DOMAIN_FORGED: "it came from outside under one of this site's own domains",
     Reason.DENY_LIST: "the sender is on a deny list",
     Reason.VIRUS: "the scanner found a virus in it",
     Reason.DANGEROUS_FILE: "it carries a file that a click would run",
@@ -28,13 +31,13 @@ _REASONS: dict[str, str] = {
     Reason.UNKNOWN: "of something that was not recorded",
 }
 _EXEMPTIONS: dict[str, str] = {
-    Exemption.POSTMASTER: "Mail for postmaster and abuse is never refused.",
+    Exemption.POSTMASTER: "Mail for postmaster and abuse is never refused or held.",
     Exemption.RELAY: "Mail from one of senders.relays is never refused.",
     Exemption.LIST: "It came from a known mailing list, whose mail is never refused.",
     Exemption.FORWARDER: "It came from a known forwarder, whose mail is never refused.",
     Exemption.SAMPLED: "It is one of the few refusals that are tagged instead, to show mistakes.",
     Exemption.SHARED_COPY: "One copy went to several people, so it got the mildest treatment.",
-    Exemption.CANNOT_HOLD: "It could not be held where it came in.",
+    Exemption.CANNOT_HOLD: "It was to be held, which was not possible.",
 }
 _DONE = {
     Action.DELIVER: "Delivered",

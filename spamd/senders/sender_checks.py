@@ -71,7 +71,7 @@ class SenderChecks:
         for names in readers[:_READERS]:
             relationship, familiar = self._relationship(excerpt, names), self._familiar_to(names)
             facts.correspondent |= relationship.written_to
-            known = relationship, familiar, self._writes_to, self._knows_sent_mail, reputation
+            known = relationship, familiar, self.writes_to, self._knows_sent_mail, reputation
             signals += arrival_signals(Context(excerpt, facts, author, names, *known, bool(model)))
         facts.signals = list(dict.fromkeys(signals))
         return replace(excerpt, auth_headers=[], facts=facts, inner=[])
@@ -80,7 +80,7 @@ class SenderChecks:
         if not excerpt.facts or excerpt.facts.authorship is not Authorship.PROVEN:
             return False
         address = author_of(excerpt).address
-        return self._writes_to(names, address) and not Reputation(model).reported(names, address)
+        return self.writes_to(names, address) and not Reputation(model).reported(names, address)
 
     @cached_property
     def _dns(self) -> DnsLookups:
@@ -104,7 +104,7 @@ class SenderChecks:
         address, name = plain_address(author.address), full_name(author.name)
         return self._correspondents.relationship(names, address, name, references_of(excerpt))
 
-    def _writes_to(self, names: list[str], address: str) -> bool:
+    def writes_to(self, names: list[str], address: str) -> bool:
         if not names or not self._senders.correspondents:
             return False
         return self._correspondents.relationship(names, plain_address(address), "", ()).written_to

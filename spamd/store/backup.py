@@ -25,7 +25,7 @@ from spamd.store.files import DatabaseFiles
 from spamd.store.model_file import ModelFile
 from spamd.store.postgres import outbox
 from spamd.store.queries.status import server_trouble
-from spamd.store.tables import imap_state
+from spamd.store.tables import imap_state, quarantine
 lazy from spamd.store.postgres.replica import Replica
 
 log = logging.getLogger(__name__)
@@ -67,6 +67,7 @@ def restore(files: DatabaseFiles, source: Path, confirm: Callable[[], None]) -> 
             with plain_errors(source):
                 db = held.enter_context(closing(sqlite3.connect(draft, isolation_level=None)))
                 _make_ready(db, source)
+            _keep_held_mail(files, db)
             contents = _contents(db, source)
             if files.server:
                 replica = held.enter_context(closing(Replica(db, files)))
@@ -127,6 +128,14 @@ def _make_ready(db: Connection, source: Path) -> None:
     database.migrate(db)  # its commit also brings the whole file to the disk
     with database.transaction(db):
         outbox.stand_alone(db)
+
+
+def _keep_held_mail(files: DatabaseFiles, restored: Connection) -> None:
+    """The database has its only copy. A damaged one may still give it up."""
+    with suppress(StoreError), reading(files, any_format=True) as db:
+        if db:
+            with database.transaction(restored):
+                quarantine.carry_over(db, restored)
 
 
 def _has_something_to_lose(files: DatabaseFiles) -> bool:

@@ -14,7 +14,7 @@ from spamd.store.files import DatabaseFiles, create_private
 lazy from spamd.store.migrations import migrations
 
 FORMAT_VERSION = 2
-KEPT_IN = "messages", "labels"  # a database with neither has nothing to lose
+KEPT_IN = "messages", "labels", "held_mail"  # a database with none has nothing to lose
 
 APPLICATION_ID = 0x70797370  # "pysp", in the file's header
 _BUSY_SECONDS = 10
@@ -133,7 +133,8 @@ def empty_log(db: Connection, wait: bool) -> None:
 
 
 def holds_mail(db: Connection) -> bool:
-    return any(db.execute(f"SELECT 1 FROM {table}").fetchone() for table in KEPT_IN)
+    tables = [name for (name,) in db.execute("SELECT name FROM sqlite_master") if name in KEPT_IN]
+    return any(db.execute(f"SELECT 1 FROM {table}").fetchone() for table in tables)
 
 
 def write_snapshot(db: Connection, target: Path, beside: DatabaseFiles | None = None) -> None:

@@ -224,3 +224,32 @@ def starter_model(db: Database) -> None:
     )
     db.execute("CREATE INDEX steps_presumed ON steps (message) WHERE basis < 0")
     db.execute("UPDATE site SET recipe = ''")
+
+
+@migrations()
+def postmasters_tables(db: Database) -> None:
+    """tables/ has a module for each: quarantine.py, list_entries.py and retractions.py."""
+    for statement in (
+        """CREATE TABLE held_mail (
+            id TEXT NOT NULL PRIMARY KEY,   -- the ID in the history
+            argument BLOB NOT NULL,         -- of MAIL
+            server TEXT NOT NULL,           -- that it was on its way to
+            data BLOB NOT NULL)""",
+        """CREATE TABLE held (              -- the fields of a `Held`
+            id TEXT NOT NULL, recipient TEXT NOT NULL, user TEXT NOT NULL, argument BLOB NOT NULL,
+            time REAL NOT NULL, sender TEXT NOT NULL, subject TEXT NOT NULL, reason TEXT NOT NULL,
+            matched TEXT NOT NULL, log_odds REAL NOT NULL, dangerous INTEGER NOT NULL,
+            claimed REAL NOT NULL, trouble TEXT NOT NULL, left_at REAL NOT NULL,
+            PRIMARY KEY (id, recipient))""",
+        "CREATE INDEX held_now ON held (time) WHERE NOT left_at",
+        """CREATE TABLE list_entries (
+            user TEXT NOT NULL,             -- or an @domain, or empty for the site
+            entry TEXT NOT NULL, denies INTEGER NOT NULL, time REAL NOT NULL,
+            PRIMARY KEY (user, entry))""",
+        "CREATE INDEX list_entries_by_time ON list_entries (time)",
+        """CREATE TABLE retractions (       -- the fields of a `Retraction`
+            id TEXT NOT NULL, identity BLOB NOT NULL, user TEXT NOT NULL, folder TEXT NOT NULL,
+            time REAL NOT NULL, undone REAL NOT NULL,
+            PRIMARY KEY (identity, user))""",
+    ):
+        db.execute(statement)

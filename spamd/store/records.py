@@ -49,12 +49,13 @@ class Kind(StrEnum):
     UNSURE = "unsure"
     UNTAGGED = "untagged"  # spam, on a copy shared with someone for whom it was not
     SPAM = "spam"  # and tagged
+    HOLD = "hold"
     REJECT = "reject"
     UNSCORED = "unscored"
     UNDELIVERED = "undelivered"  # a deferred message comes again, and a failed one reached nobody
 
 
-TAGGED = Kind.SPAM, Kind.REJECT
+TAGGED = Kind.SPAM, Kind.HOLD, Kind.REJECT
 SCORED = Kind.HAM, Kind.UNSURE, Kind.UNTAGGED, *TAGGED
 
 
@@ -136,6 +137,41 @@ class Undo(Struct, array_like=True):
     user: str | None = None
     since: float = 0
     erase: bool = False  # and all that the history holds of that user
+
+
+class HeldMail(Struct, array_like=True):
+    id: str
+    argument: bytes  # of MAIL
+    server: str  # that it was on its way to; empty for a milter's
+    data: bytes
+
+
+class Held(Struct, array_like=True):
+    """One recipient's copy in the quarantine."""
+
+    id: str
+    recipient: str
+    user: str
+    argument: bytes  # of RCPT
+    time: float
+    sender: str  # the From header
+    subject: str
+    reason: str
+    matched: str
+    log_odds: float
+    dangerous: int  # 1 if only an administrator may release it
+    claimed: float = 0  # when a release last began
+    trouble: str = ""  # why that failed
+    left_at: float = 0  # when it was released or deleted
+
+
+class Retraction(Struct, array_like=True):
+    id: str  # of the message that the administrator named
+    identity: bytes  # of this user's like one
+    user: str
+    folder: str  # that it was taken from
+    time: float
+    undone: float = 0
 
 
 class SignIn(Struct, frozen=True):

@@ -24,10 +24,10 @@ _SHORTEST_SPACED_OUT = 7
 
 def text_features(excerpt: Excerpt) -> list[FeatureText]:
     subject, text = excerpt.header("subject"), excerpt.text
-    words = _undisguise(normalise(excerpt.with_attached_text(text, _TEXT_CHARACTERS)))
+    words = undisguise(normalise(excerpt.with_attached_text(text, _TEXT_CHARACTERS)))
     return [
         FeatureText(
-            Family.SUBJECT, "subject", _undisguise(normalise(subject)), Cut.PROSE, Family.SUBJECT
+            Family.SUBJECT, "subject", undisguise(normalise(subject)), Cut.PROSE, Family.SUBJECT
         ),
         FeatureText(Family.WORDS, "", words, Cut.PROSE, Family.PAIRS),
         FeatureText(Family.LETTERS, "letters", words[:_LETTER_BYTES], Cut.LETTERS),
@@ -41,7 +41,7 @@ def text_features(excerpt: Excerpt) -> list[FeatureText]:
     ]
 
 
-def _undisguise(text: bytes) -> bytes:
+def undisguise(text: bytes) -> bytes:
     """`v|@gra` and `v.i.a.g.r.a` as one word. The hasher sees to digits and to a single split."""
     plain = bytearray(text.replace(b"\n", b" "))
     alternating: ssize_t = 0  # how many bytes have now been letters and gaps by turns

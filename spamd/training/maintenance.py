@@ -5,10 +5,12 @@ from contextlib import closing
 from pathlib import Path
 
 from spamd.config import Settings
+from spamd.errors import TryLaterError
 from spamd.store import backup
 from spamd.store.backup import Contents as Contents
 from spamd.store.files import DatabaseFiles
 from spamd.store.records import Amendment
+from spamd.training.edits import Edit
 from spamd.training.writer import Writer
 from spamd.training.writer_socket import WriterClient, reach_writer
 
@@ -27,6 +29,20 @@ def catch_up(settings: Settings) -> None:
 def amend_sign_in(settings: Settings, amendment: Amendment) -> bool:
     with closing(reach_writer(files_of(settings), settings.retention)) as writer:
         return writer.amend(amendment)
+
+
+def edit(settings: Settings, *edits: Edit) -> int:
+    """On return they are durable."""
+    with closing(reach_writer(files_of(settings), settings.retention)) as writer:
+        return writer.edit([*edits])
+
+
+def edit_in_time(settings: Settings, edit: Edit, seconds: float) -> int:
+    """For a listener, whose client is waiting."""
+    if not (writer := WriterClient.connect(files_of(settings), seconds)):
+        raise TryLaterError("the writer is not running")
+    with closing(writer):
+        return writer.edit([edit])
 
 
 def back_up(settings: Settings, target: Path) -> Contents:

@@ -20,6 +20,8 @@ from spamd.senders.sent import SentReader
 from spamd.store.database import reading
 from spamd.store.files import DatabaseFiles
 from spamd.store.queries.correspondents import Correspondents
+from spamd.store.queries.list_entries import StoredEntries
+from spamd.store.queries.live import LiveReader
 from spamd.store.records import HistoryRecord, LabelOutcome, PackedLabel, Undo, pack
 from spamd.store.tables import counts
 from spamd.training.model_reader import ModelReader
@@ -46,9 +48,10 @@ class Trainer:
         self._reader = ModelReader(settings, daemon)
         self._in_memory = Writer(None, settings.retention) if in_memory else None
         self._recorder = Recorder(files, settings.retention, background=daemon)
-        self._correspondents = Correspondents(None if in_memory else files.database)
+        self._live = LiveReader(None if in_memory else files.database)
+        self.stored_entries = StoredEntries(self._live)
         self.users = Directory(settings)
-        self.sender_checks = SenderChecks(settings, self._correspondents)
+        self.sender_checks = SenderChecks(settings, Correspondents(self._live))
         self.sent_reader = SentReader(settings, self.users)
 
     def __enter__(self) -> Self:
@@ -58,7 +61,7 @@ class Trainer:
         self.close()
 
     def close(self) -> None:
-        self._correspondents.close()
+        self._live.close()
         self._recorder.close()
         if self._in_memory:
             self._in_memory.close()

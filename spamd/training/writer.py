@@ -29,9 +29,11 @@ from spamd.store.tables import (
     history,
     imap_state,
     ledger,
+    outgoing,
     search_index,
     sign_ins,
 )
+from spamd.training.edits import Edit
 from spamd.training.model_updater import ModelUpdater
 lazy from spamd.store.postgres.replica import Replica
 
@@ -125,6 +127,7 @@ class Writer:
         self._retire_above = dict.fromkeys(Label, self._retention.learned_messages)
         if self._files and undo.erase and undo.user:
             imap_state.erase_user(self._files, undo.user)
+            outgoing.erase_user(self._files, undo.user)
         elif self._files and undo == Undo():
             imap_state.erase_all(self._files)  # so that the folders are learned again
         return count
@@ -166,6 +169,10 @@ class Writer:
     def amend(self, amendment: Amendment) -> bool:
         with self._transaction():
             return sign_ins.amend(self._db, amendment)
+
+    def edit(self, edits: list[Edit]) -> int:
+        with self._transaction():
+            return sum(edit.apply(self._db) for edit in edits)
 
     def train(self, polite: bool = False) -> int:
         """Work for a moment on the labels that the model lacks. Returns how many are left."""

@@ -18,6 +18,7 @@ from spamd.errors import StoreError, TryLaterError
 from spamd.store.database import plain_errors
 from spamd.store.files import DatabaseFiles
 from spamd.store.records import Amendment, HistoryRecord, LabelOutcome, PackedLabel, Undo
+from spamd.training.edits import Edit
 from spamd.training.writer import Writer
 
 LENGTH_BYTES = 4
@@ -40,6 +41,10 @@ class Amend(Struct, tag=True, array_like=True):
     amendment: Amendment
 
 
+class MakeEdits(Struct, tag=True, array_like=True):
+    edits: list[Edit]
+
+
 class Save(Struct, tag=True, array_like=True):
     pass
 
@@ -48,13 +53,14 @@ class Advance(Struct, tag=True, array_like=True):
     pass
 
 
-Request = AddLabels | Record | TakeBack | Amend | Save | Advance
+Request = AddLabels | Record | TakeBack | Amend | MakeEdits | Save | Advance
 
 
 class Reply(Struct):
     outcomes: list[LabelOutcome] = []
     left: int = 0
     undone: int = 0
+    edited: int = 0
     amended: bool = False
     error: str = ""
     temporary: bool = False
@@ -73,7 +79,7 @@ class WriterClient:
         self._replies = connection.makefile("rb")
 
     @classmethod
-    def connect(cls, files: DatabaseFiles) -> Self | None:
+    def connect(cls, files: DatabaseFiles, seconds: float = _PATIENCE_SECONDS) -> Self | None:
         """None if no daemon is running."""
         connection = socket.socket(socket.AF_UNIX)
         with plain_errors(files.socket):
@@ -85,7 +91,7 @@ class WriterClient:
                 if isinstance(error, FileNotFoundError | ConnectionRefusedError):
                     return None
                 raise
-        connection.settimeout(_PATIENCE_SECONDS)
+        connection.settimeout(seconds)
         return cls(connection)
 
     def add_labels(self, labels: list[PackedLabel]) -> list[LabelOutcome]:
@@ -99,6 +105,9 @@ class WriterClient:
 
     def amend(self, amendment: Amendment) -> bool:
         return self._ask(Amend(amendment)).amended
+
+    def edit(self, edits: list[Edit]) -> int:
+        return self._ask(MakeEdits(edits)).edited
 
     def train(self) -> int:
         return self._ask(Advance()).left

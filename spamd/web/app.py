@@ -16,6 +16,7 @@ from spamd.web import wording
 from spamd.web.auth.login import SignInPages
 from spamd.web.context import Context
 from spamd.web.pages.charts import chart_routes
+from spamd.web.pages.control import ControlPages
 from spamd.web.pages.mail import MailPages
 from spamd.web.pages.monitoring import Monitor, monitoring_routes
 from spamd.web.review_queue import ReviewQueue
@@ -40,6 +41,7 @@ def create_app(context: Context, review_queue: ReviewQueue, counters: SharedCoun
     app.register_blueprint(monitoring_routes(monitor))
     app.register_blueprint(chart_routes(context, review_queue, monitor))
     app.register_blueprint(MailPages(context, review_queue).routes())
+    app.register_blueprint(ControlPages(context).routes())
     _prepare_templates(app, context)
     chart_styles = (files("spamd.evaluation.report") / "templates" / "style.css").read_text()
 

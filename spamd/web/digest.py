@@ -118,7 +118,9 @@ class Digests:
             "nothing."
         ]
         for one in digest.deliveries[:LISTED]:
-            refused = ", refused" if one.outcome == "refused" else ""
+            refused = {"refused": ", refused", "held": ", held until you release it"}.get(
+                one.outcome, ""
+            )
             paragraphs.append(
                 f"  {_quoted(one.subject) or '(no subject)'}\n"
                 f"  from {_quoted(one.sender) or 'nobody'}, {when(one.time)}{refused}\n"

@@ -11,6 +11,7 @@ KINDS = {
     Kind.UNSURE: "Unsure",
     Kind.UNTAGGED: "Spam, not tagged",
     Kind.SPAM: "Tagged",
+    Kind.HOLD: "Held",
     Kind.REJECT: "Refused",
     Kind.UNSCORED: "Unscored",
     Kind.UNDELIVERED: "Not delivered",

@@ -90,7 +90,7 @@ def test_an_empty_file_is_the_defaults(load, content):
         ("colour: red", "line 1: colour: unknown key. Remove it, or use one of database,"),
         (HOP + "    rejct: on", "line 3: listeners[0].rejct: unknown key. Did you mean `reject`?"),
         ("workers: 2\nworkers: 3", "line 2: workers: already set on line 1"),
-        ("costs:\ncosts: {}", "line 2: costs: already set on line 1"),
+        ("workers: 1\nworkers: 2", "line 2: workers: already set on line 1"),
         (HOP + "    next_hop: x", "line 3: listeners[0].next_hop: already set on line 2"),
         ("workers: many", "line 1: workers: 'many' will not do. Write a whole number from 1 to"),
         ("workers: 0", "workers: '0' will not do"),
@@ -201,16 +201,16 @@ def declared_keys(kind=None, section=""):
         if field.encode_name.startswith("_"):
             continue
         inner = getattr(field.type, "item_type", field.type)
-        if isinstance(inner, inspect.StructType):
+        if isinstance(inner, inspect.StructType) and field.encode_name != "if":
             yield from declared_keys(inner, f"{section}{field.name}.")
         else:
-            yield section + field.name
+            yield section + field.encode_name
 
 
 def written_keys(mapping, section=""):
     for name, value in mapping.items():
         inner = value[0] if isinstance(value, list) and value else value
-        if inner and isinstance(inner, dict):
+        if inner and isinstance(inner, dict) and name != "if":
             yield from written_keys(inner, f"{section}{name}.")
         else:
             yield section + name
@@ -242,3 +242,18 @@ def test_the_manual_lists_every_key_and_no_other():
     keys = (ROOT / "docs/configuration.md").read_text().partition("## Keys")[2].partition("\n## ")
     listed = re.findall(r"(?m)^\| `([\w.\[\]]+)` \|", keys[0])
     assert {key.replace("[]", "") for key in listed} == set(declared_keys())
+
+
+def test_lines_from_the_manual_can_be_pasted_at_the_end_of_the_shipped_file(load):
+    pasted = """
+web: {address: 127.0.0.1:10080}
+costs: {tagged_ham: 19}
+costs:
+  missed_spam: 2
+listeners:
+  - {protocol: milter, address: 127.0.0.1:10027}
+"""
+    settings = load(TEMPLATE.read_text() + pasted)
+    assert (settings.web.address, settings.costs.tagged_ham) == ("127.0.0.1:10080", 19)
+    assert [one.protocol for one in settings.listeners][:2] == ["smtp", "milter"]
+    assert settings.costs.missed_spam == 2

@@ -138,10 +138,10 @@ def test_mail_flows_unscored_past_a_damaged_database(tmp_path, hop):
 def test_a_message_that_outlasts_the_deadline_is_delivered_on_the_same_connection(trained, hop):
     daemon = trained(hop.url)
     (daemon.folder / "sitecustomize.py").write_text(
-        "from spamd import pipeline, types\n"
-        "read, pipeline._DEADLINE_SECONDS = types.read_message, 0.5\n"
+        "from spamd import pipeline\n"
+        "read, pipeline._DEADLINE_SECONDS = pipeline.start_reading, 0.5\n"
         "slow = lambda text: b'X-Slow' in text and any(False for _ in range(10**8))\n"
-        "types.read_message = lambda text: slow(text) or read(text)\n"
+        "pipeline.start_reading = lambda text: slow(text) or read(text)\n"
     )
     daemon.environment["PYTHONPATH"] = str(daemon.folder)
     with daemon, Talk(daemon.port) as talk:

@@ -3,7 +3,7 @@
 import pytest
 
 from testkit import postfix
-from testkit.faults import rounds
+from testkit.faults import holds, rounds
 from testkit.faults.checks import check_mail
 from testkit.faults.site import Site
 
@@ -20,3 +20,7 @@ def test_no_fault_loses_mail_or_a_correction(tmp_path):
         damaged.data += b"\r\n"
         noticed = {fault.split(maxsplit=2)[2] for fault in check_mail(site)}
         assert noticed == {"was lost", "was damaged", "came again for no reason"}
+
+
+def test_no_fault_loses_held_mail(tmp_path):
+    assert holds.run(tmp_path, rounds=1, seconds=0.7) == []

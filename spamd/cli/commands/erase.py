@@ -8,6 +8,7 @@ from spamd.cli.terminal import say, warn
 from spamd.config.users import is_same_person
 from spamd.feedback.dovecot import erase_moves
 from spamd.pipeline import Pipeline
+from spamd.store.queries import quarantine
 from spamd.store.queries.search import Query
 from spamd.store.records import Undo
 
@@ -23,7 +24,10 @@ def command(user: str, yes: bool) -> None:
     settings = current_settings()
     with Pipeline(settings) as pipeline:
         user = named_user(pipeline, user)
-        confirm(f"Erase {user}, for good?", yes)
+        with pipeline.queries.opened() as db:
+            waiting = len(quarantine.held(db, user=user))
+        held = f" and {waiting:,} held messages that they have not had" * bool(waiting)
+        confirm(f"Erase {user}{held}, for good?", yes)
         namings = pipeline.users.user_of, pipeline.users.mailbox_of
         erase_moves(settings, lambda name: any(is_same_person(of(name), user) for of in namings))
         labels = pipeline.trainer.undo(Undo(user, erase=True))

@@ -1,13 +1,11 @@
 """pyspamd explain"""
 
-import time
-
 import click
 
 from spamd.checks.descriptions import describe
 from spamd.cli.options import complete_path, current_settings, user_option
 from spamd.cli.sources import Sources, id_in
-from spamd.cli.terminal import say
+from spamd.cli.terminal import say, when
 from spamd.decision import Reason, probability_of
 from spamd.errors import NoInputError
 from spamd.mail.facts import Authorship
@@ -69,10 +67,9 @@ def _deliveries(pipeline: Pipeline, id: str, user: str) -> list[Delivery]:
 
 def _say_history(deliveries: list[Delivery]) -> None:
     for delivery in deliveries:
-        when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(delivery.time))
         decision, to = delivery.decision, delivery.recipient and f" to {delivery.recipient}"
         chance = "" if decision.unscored else f", probability of spam {decision.probability:.4f}"
-        say(f"{delivery.id}{to}, on {when}: {decision.summary}{chance}")
+        say(f"{delivery.id}{to}, on {when(delivery.time)}: {decision.summary}{chance}")
         for sentence in sentences(decision):
             say(sentence)
         say()

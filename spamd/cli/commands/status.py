@@ -49,6 +49,9 @@ def _rows(status: Status, settings: Settings) -> list[tuple[str, str]]:
         ("Tagging", tagging),
         ("Refusing", refusing),
         ("Last 7 days", week or "no mail"),
+        *([("Quarantine", f"{status.held:,} held; see `pyspamd quarantine`")] * bool(status.held)),
+        *(("Stopped", f"{user} sent spam; see `pyspamd outbound`") for user in status.stopped),
+        *(("Sending spam", f"{user}; see `pyspamd outbound`") for user in status.reported),
     ]
 
 

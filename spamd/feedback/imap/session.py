@@ -12,6 +12,7 @@ import ssl
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from datetime import date
 from typing import Any, Self
 
 from imapclient import IMAPClient, SocketTimeout  # type: ignore[import-untyped]
@@ -121,7 +122,7 @@ class Session:
         self._flags = {flag.lower() for flag in opened.get(b"FLAGS", ())}
         return int(opened.get(b"EXISTS", 0))
 
-    def search(self, *criteria: str) -> list[int]:
+    def search(self, *criteria: str | date) -> list[int]:
         return list(self._ask(lambda client: client.search(list(criteria))))
 
     def with_keyword(self, keyword: str) -> list[int]:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from spamd.delivery.commands import address_in
 from spamd.mail.headers import READ_LIMIT
+from spamd.store.records import HeldMail
 from spamd.types import Envelope
 
 # Postfix does the same to a greeting before it writes it into a header.
@@ -36,14 +37,20 @@ class Peer(Struct):
 
 class MilterMessage:
     def __init__(
-        self, peer: Peer, sender: bytes, login: bytes, space: bytes, ours: tuple[bytes, ...]
+        self,
+        peer: Peer,
+        sender: bytes,
+        login: bytes,
+        space: bytes,
+        ours: tuple[bytes, ...],
+        kept: int = READ_LIMIT,
     ) -> None:
         """`ours` names our own headers, in lower case. One that ends in "-" is a prefix."""
         self.paths: list[bytes] = []  # of the recipients, as the MTA wrote them
         self.marks: dict[bytes, int] = {}  # how many headers of each name pose as ours
         self.subject: bytes | None = None  # all after the colon of the first
         self.size = 0
-        self._ours = ours
+        self._ours, self._kept = ours, kept
         self._peer = peer
         self._sender = sender
         self._login = login
@@ -69,7 +76,7 @@ class MilterMessage:
             self._date = value
         elif folded == b"subject" and self.subject is None:
             self.subject = self._space + value
-        if self.size < READ_LIMIT:
+        if self.size < self._kept:
             self._headers += b"%s%s%s\r\n" % (name, self._colon, value)
         self.size += len(data) + 1
 
@@ -82,11 +89,11 @@ class MilterMessage:
         return self._forged * self._count > REMOVAL_LIMIT
 
     def add_body(self, data: bytes) -> None:
-        if self.size < READ_LIMIT:
+        if self.size < self._kept:
             self._body.append(data)
         self.size += len(data)
 
-    def envelope(self, queue_id: bytes) -> Envelope:
+    def envelope(self, queue_id: bytes, may_hold: bool = False) -> Envelope:
         peer = self._peer
         return Envelope(
             sender=address_in(b"FROM:" + self._sender),
@@ -96,13 +103,21 @@ class MilterMessage:
             may_refuse=not peer.pickup,  # nobody is waiting for the answer, so it would bounce
             # Local mail that has made a hop already is outside mail: fetched, or forwarded.
             own=bool(self._login) or (peer.pickup and not self._has_hops),
+            may_hold=may_hold,
             login=self._login.decode(errors="replace"),
             helo=peer.helo.decode(errors="replace"),
         )
 
     def head(self, queue_id: bytes) -> bytes:
-        """As much as the filter reads."""
+        """As much as is kept."""
         return b"".join((self._received(queue_id), self._headers, b"\r\n", *self._body))
+
+    def as_held(self, id: str, head: bytes) -> HeldMail:
+        """As SMTP would carry it. The MTA folds a header with a bare line feed."""
+        data = head.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+        argument = b"FROM:" + self._sender + b" BODY=8BITMIME" * (not data.isascii())
+        plain = b"".join([self._sender, *self.paths]).isascii()
+        return HeldMail(id, argument if plain else argument + b" SMTPUTF8", "", data)
 
     def _received(self, queue_id: bytes) -> bytes:
         """The MTA's own, which it does not show to a milter, with all that the filter reads of it.

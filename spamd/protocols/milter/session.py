@@ -7,9 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from spamd import quarantine
 from spamd.config import Listener
 from spamd.decision import Action
 from spamd.delivery import replies
+from spamd.mail.headers import READ_LIMIT
 from spamd.pipeline import Pipeline
 from spamd.protocols.milter import frames
 from spamd.protocols.milter.edits import edits, removals
@@ -30,6 +32,8 @@ class Session:
         self._listener, self._pipeline = listener, pipeline
         self._reports = ReportReceiver(listener, pipeline)
         self._ours = () if listener.shadow else tuple(map(str.encode, pipeline.marking.names))
+        self._may_hold = bool(pipeline.settings.quarantine.server)
+        self._kept = quarantine.LARGEST if self._may_hold else READ_LIMIT
         self._terms: Terms | None = None
         self._peer = Peer()
         self._macros: dict[bytes, bytes] = {}  # for the message in flight, or the next
@@ -53,7 +57,7 @@ class Session:
         elif step == frames.MAIL:
             login = self._macros.pop(b"auth_authen", b"")
             self.message = MilterMessage(
-                self._peer, data.partition(b"\0")[0], login, terms.space, self._ours
+                self._peer, data.partition(b"\0")[0], login, terms.space, self._ours, self._kept
             )
         elif message and step == frames.END:
             message.add_body(data)
@@ -82,7 +86,9 @@ class Session:
         started, queue_id = time.monotonic(), self._macros.get(b"i", b"")
         self.message, self._macros = None, {}
         head = message.head(queue_id)
-        envelope = message.envelope(queue_id).at(self._listener)
+        envelope = message.envelope(queue_id, self._may_hold and message.size < self._kept).at(
+            self._listener
+        )
         if message.flooded and not envelope.own:
             deferral = replies.TOO_MANY_FORGERIES
             self._pipeline.log_undecided(envelope, "deferred", deferral, message.size)
@@ -90,20 +96,39 @@ class Session:
         if self._reports.is_report(envelope):
             return self._report(message, envelope, head, started)
         result = self._pipeline.decide_soon(envelope, head)
-        if isinstance(result, FilterResult):
+        if isinstance(result, FilterResult) and result.decision.action is not Action.HOLD:
             return self._answer(result, message, space, started)
-        return self._answer_later(result, message, space, started)
+        return self._answer_later(result, message, head, space, started)
 
     async def _answer_later(
-        self, result: Awaitable[FilterResult], message: MilterMessage, space: bytes, started: float
+        self,
+        later: FilterResult | Awaitable[FilterResult],
+        message: MilterMessage,
+        head: bytes,
+        space: bytes,
+        started: float,
     ) -> bytes:
-        return self._answer(await result, message, space, started)
+        result = later if isinstance(later, FilterResult) else await later
+        if result.decision.action is Action.HOLD:
+            mail, arguments = (
+                message.as_held(result.id, head),
+                [b"TO:" + one for one in message.paths],
+            )
+            result = await quarantine.hold(self._pipeline, result, mail, arguments)
+        return self._answer(result, message, space, started)
 
     def _answer(
         self, result: FilterResult, message: MilterMessage, space: bytes, started: float
     ) -> bytes:
         pipeline = self._pipeline
         try:
+            if result.deferral:
+                deferral = replies.own_mail_deferred(result.deferral)
+                pipeline.record(result, "deferred", deferral, message.size, started)
+                return frames.answer_with(deferral)
+            if result.decision.action is Action.HOLD:
+                pipeline.record(result, "held", None, message.size, started)
+                return frames.DISCARD
             if result.decision.action is Action.REJECT:
                 refusal = replies.refusal(result.id)
                 pipeline.record(result, "refused", refusal, message.size, started)

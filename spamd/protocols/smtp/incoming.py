@@ -28,6 +28,17 @@ class Incoming:
             head.write(await self._next())
         self.head = head.getvalue()
 
+    async def whole(self, most: int) -> bytes:
+        """All of it, or at least so many bytes. `pieces` may still be used."""
+        if self._spool:
+            self._spool.seek(0)
+            return self.head + self._spool.read(most)
+        more = [self.head]
+        while not self.ended and self.size < most:
+            more.append(await self._next())
+        self.head = b"".join(more)
+        return self.head
+
     async def spool(self) -> None:
         """Read the rest into a file, so that `pieces` may be used any number of times."""
         while not self.ended:

@@ -33,11 +33,15 @@ from spamd.pipeline import Pipeline
 from spamd.protocols.reports import ReportReceiver
 from spamd.protocols.smtp.incoming import Incoming, ReadPiece
 from spamd.protocols.smtp.own_mail import own_login
+from spamd.quarantine import LARGEST, hold
+from spamd.store.records import HeldMail
 from spamd.types import Envelope, FilterResult
 
 RECIPIENT_LIMIT = 5000
 # For a slow client. Then we let go of the next hop, whose few processes other mail needs.
 HOLD_SECONDS, CROWDED_HOLD_SECONDS = 2.0, 0.05
+
+_OUTCOMES = {Action.HOLD: "held", Action.REJECT: "refused"}
 
 Tell = Callable[[Reply], Awaitable[None]]
 
@@ -213,14 +217,19 @@ class Transaction:
     async def _deliver(
         self, result: FilterResult, recipients: list[_Recipient], message: Incoming
     ) -> None:
-        """Send one copy, or refuse it. Each recipient then has an answer, and is in the log."""
-        refused = result.decision.action is Action.REJECT
+        """Send, hold or refuse one copy. Each recipient then has an answer, and is in the log."""
         otherwise = replies.CLIENT_LEFT
         try:
-            if refused:
+            if result.decision.action is Action.HOLD:
+                self.close()
+                server, data = self._relay.listener.next_hop or "", await message.whole(LARGEST)
+                mail = HeldMail(result.id, self._mail_argument, server, data)
+                arguments = [each.argument for each in recipients]
+                result = await hold(self._pipeline, result, mail, arguments)
+            if own_answer := _own_answer(result):
                 self.close()
                 await message.skip()
-                otherwise = replies.refusal(result.id)
+                otherwise = own_answer
             else:
                 await self._open_for(recipients)
                 await self._send(self._pipeline.marks(result).marker(), message)
@@ -232,7 +241,8 @@ class Transaction:
             by_outcome: dict[str, list[int]] = {}
             for place, recipient in enumerate(recipients):
                 recipient.answer = answer = recipient.answer or otherwise
-                outcome = "refused" if refused and not answer.temporary else _outcome(answer)
+                outcome = not answer.temporary and _OUTCOMES.get(result.decision.action)
+                outcome = outcome or _outcome(answer)
                 by_outcome.setdefault(outcome, []).append(place)
             for outcome, places in by_outcome.items():
                 reply, theirs = recipients[places[0]].answer, result.only(places)
@@ -280,11 +290,21 @@ class Transaction:
             helo=forwarded.helo,
             # Once a message is queued, a refusal is a bounce to whoever the spam claims to be from.
             may_refuse=not (forwarded.queue_id or forwarded.picked_up),
+            may_hold=True,
         )
 
 
 def _for(envelope: Envelope, recipients: list[_Recipient]) -> Envelope:
     return replace(envelope, recipients=tuple(each.address for each in recipients))
+
+
+def _own_answer(result: FilterResult) -> Reply | None:
+    """For a message that does not go on to the next hop."""
+    if result.deferral:
+        return replies.own_mail_deferred(result.deferral)
+    if result.decision.action is Action.HOLD:
+        return replies.held(result.id)
+    return replies.refusal(result.id) if result.decision.action is Action.REJECT else None
 
 
 def _outcome(answer: Reply) -> str:

@@ -1,28 +1,16 @@
 """Whom a user has written to, asked for each message that is scored."""
 
-import sqlite3
-import time
 from collections.abc import Iterable, Sequence
 from functools import cache
-from pathlib import Path
-from typing import Any
 
 from spamd.checks.context import Relationship
-from spamd.errors import StoreError
-from spamd.store.database import Connection
+from spamd.store.queries.live import LiveReader
 from spamd.store.tables.correspondents import MOST_CORRESPONDENTS as MOST_CORRESPONDENTS
-
-_BUSY_SECONDS = 0.2  # in WAL mode a reader waits only while a crash is being recovered from
-_FRESH_SECONDS = 30
 
 
 class Correspondents:
-    """Reads through one connection, as opening one takes longer than scoring a message."""
-
-    def __init__(self, database: Path | None) -> None:
-        self._database = database
-        self._db: Connection | None = None
-        self._opened = 0.0
+    def __init__(self, reader: LiveReader) -> None:
+        self._ask = reader.ask
 
     def relationship(
         self, names: list[str], address: str, name: str, references: Sequence[bytes]
@@ -39,31 +27,6 @@ class Correspondents:
     def domains(self, user: str) -> list[str]:
         rows = self._ask("SELECT DISTINCT domain FROM correspondents WHERE user = ?", (user,))
         return [domain for (domain,) in rows]
-
-    def close(self) -> None:
-        if self._db:
-            self._db.close()
-        self._db = None
-
-    def _ask(self, query: str, values: Sequence[object]) -> list[Any]:
-        try:
-            if time.monotonic() - self._opened > _FRESH_SECONDS:  # the file may have been replaced
-                self.close()
-            db = self._db or self._open()
-            return db.execute(query, values).fetchall() if db else []
-        except sqlite3.Error as error:
-            self.close()
-            raise StoreError(f"{self._database}: {error}") from error
-
-    def _open(self) -> Connection | None:
-        if self._database and self._database.exists():
-            self._db = sqlite3.connect(
-                f"{self._database.as_uri()}?mode=rw", timeout=_BUSY_SECONDS, uri=True
-            )
-            self._opened = time.monotonic()
-            if not self._db.execute("PRAGMA user_version").fetchone()[0]:  # it is being made
-                self.close()
-        return self._db
 
 
 @cache

@@ -58,6 +58,7 @@ class Query(Struct, kw_only=True):
     until_row: int = 0  # of those at that very time, the rows before this one match too
     ids: Sequence[str] | None = None
     rows: Sequence[int] | None = None
+    messages: Sequence[int] | None = None
     readable: Callable[[str], bool] | None = None  # whose subjects and From names are searched
     limit: int = -1
 
@@ -149,7 +150,7 @@ def _find(db: Database, query: Query) -> list[Entry]:
 
 def _on_columns(query: Query) -> Iterator[Condition]:
     # Given IDs, SQLite would still walk an index that saves it the sorting. A + keeps it off that.
-    hint = "" if query.ids is None and query.rows is None else "+"
+    hint = "+" * any(given is not None for given in (query.ids, query.rows, query.messages))
     if query.since:
         yield f"{hint}time >= ?", query.since
     if query.until < math.inf:
@@ -166,6 +167,8 @@ def _on_columns(query: Query) -> Iterator[Condition]:
         yield f"id {AMONG}", json.dumps(list(map(storable, query.ids)))
     if query.rows is not None:
         yield f"deliveries.rowid {AMONG}", json.dumps(query.rows)
+    if query.messages is not None:
+        yield f"message {AMONG}", json.dumps(query.messages)
     if query.id:
         yield "queue_id = ? COLLATE NOCASE", storable(query.id)
 

@@ -11,7 +11,7 @@ from spamd.model.refusal import HAM_NEEDED, SUSPENSION_DAYS
 from spamd.store.database import Connection, check_every_page, reading
 from spamd.store.files import DatabaseFiles
 from spamd.store.postgres import outbox
-from spamd.store.tables import counts, history
+from spamd.store.tables import counts, history, outgoing
 
 _WELL_TRAINED = 100  # of each class
 
@@ -32,10 +32,13 @@ class Status(Struct):
     unsent: int = 0  # messages whose history the server does not have yet
     trust: float = 0.0  # from 0 to 1: the say of the site's own learning on unfamiliar mail
     advice: str = ""  # what would raise that
+    held: int = 0  # copies in the quarantine
+    stopped: list[str] = []  # accounts that sent a burst of spam, and may not send
+    reported: list[str] = []  # those whose mail could not be stopped
 
 
 def read_status(files: DatabaseFiles, model: Model, starter: bool) -> Status:
-    ham, spam = model.labelled
+    (ham, spam), stops = model.labelled, outgoing.stops_of(files)
     with reading(files) as db:
         if db and files.damage_note.exists():
             check_every_page(db, files)
@@ -54,6 +57,11 @@ def read_status(files: DatabaseFiles, model: Model, starter: bool) -> Status:
             server_trouble=server_trouble(db) if db and files.server else "",
             trust=_trust(model) if starter else 1.0,
             advice=_advice(model) if starter else "",
+            held=db.execute("SELECT count(*) FROM held WHERE NOT left_at").fetchone()[0]
+            if db
+            else 0,
+            stopped=[stop.user for stop in stops if stop.enforced],
+            reported=[stop.user for stop in stops if not stop.enforced],
             unsent=outbox.count(db) if db else 0,
         )
 

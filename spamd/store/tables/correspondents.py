@@ -2,6 +2,8 @@
 
 import time
 
+from msgspec import Struct
+
 from spamd.store.database import Connection
 from spamd.types import Sent
 
@@ -27,12 +29,19 @@ def record(db: Connection, sent: Sent) -> None:
         )
 
 
-def undo(db: Connection, user: str | None, since: float) -> None:
-    """So that whoever took over an account does not stay its correspondent."""
-    for table in ("correspondents", "sent"):
-        db.execute(
-            f"DELETE FROM {table} WHERE user = coalesce(?, user) AND learned >= ?", (user, since)
-        )
+def undo(db: Connection, user: str | None, since: float) -> int:
+    """So that whoever took over an account does not stay its correspondent. Returns how many."""
+    theirs = "user = coalesce(?, user) AND learned >= ?"
+    db.execute(f"DELETE FROM sent WHERE {theirs}", (user, since))
+    return db.execute(f"DELETE FROM correspondents WHERE {theirs}", (user, since)).rowcount
+
+
+class ForgetCorrespondents(Struct, tag=True, array_like=True):
+    user: str
+    since: float
+
+    def apply(self, db: Connection) -> int:
+        return undo(db, self.user, self.since)
 
 
 def expire(db: Connection) -> None:

@@ -13,10 +13,11 @@ from spamd.model.refusal import SUSPENSION_DAYS
 from spamd.store.database import Connection
 from spamd.store.postgres.tables import shared_tables
 from spamd.store.records import Delivery, HistoryRecord, unpack
-from spamd.store.tables import correspondents
+from spamd.store.tables import correspondents, quarantine, retractions
 from spamd.store.tables.ledger import keep_message
 from spamd.types import DAY, ParsedMessage
 
+_MEMORY_DAYS = 30  # of releases and retractions, however short the history
 _HEXADECIMAL = re.compile("[0-9a-f]{12}")
 _COLUMNS = ("message", *Delivery.__struct_fields__)
 _INSERT = f"INSERT INTO deliveries ({', '.join(_COLUMNS)}) VALUES (?{', ?' * (len(_COLUMNS) - 1)})"
@@ -132,6 +133,7 @@ def erase(db: Connection, user: str) -> None:
     for table in shared_tables(db):
         if any(column.name == "user" for column in table.values):
             db.execute(f"DELETE FROM {table.name} WHERE user = ?", (user,))
+    quarantine.drop_unneeded(db)
 
 
 def drop_subjects(db: Connection) -> int:
@@ -155,6 +157,8 @@ def expire(db: Connection, retention: Retention, most: int = -1) -> int:
 
     old, changes = "excerpt IS NULL AND seen < ?", db.total_changes
     correspondents.expire(db)
+    for table in quarantine, retractions:
+        table.expire(db, min(oldest, time.time() - _MEMORY_DAYS * DAY))
     return (
         int(db.total_changes > changes)
         + drop("deliveries", "time < ?")

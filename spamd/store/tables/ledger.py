@@ -11,6 +11,7 @@ from spamd.model.labels import SITE, Basis, Label, Source, UserLabel
 from spamd.store.database import Connection
 from spamd.store.records import LabelOutcome, PackedLabel, unpack
 from spamd.store.tables.facts import as_delivered
+from spamd.store.tables.retractions import is_our_move
 
 BY_PERSON = f"source IN {tuple(source.value for source in Source if source.by_person)}"
 _USER_FLOOR = 200  # of each class: a busy user's mail never pushes out a quiet user's last
@@ -68,6 +69,8 @@ def add_label(db: Connection, new: PackedLabel, with_room: Container[Label] = ()
             if given.label != new.label and given.source.basis is Basis.ACTED:
                 return LabelOutcome.OVERRULED
     earlier, outcome = _given(db, new), LabelOutcome.LEARNED
+    if all(one.source is not Source.MOVE for one in earlier) and is_our_move(db, new):
+        return LabelOutcome.KNOWN
     for given in earlier:
         if given.label == new.label:
             outcome = LabelOutcome.KNOWN

@@ -9,6 +9,7 @@ from flask.typing import ResponseReturnValue
 from msgspec.structs import asdict
 
 from spamd.config import Costs
+from spamd.feedback.retraction import still_delivered
 from spamd.store.queries import review
 from spamd.store.queries.search import Query
 from spamd.types import DAY
@@ -42,6 +43,8 @@ def chart_routes(context: Context, review_queue: ReviewQueue, monitor: Monitor) 
             since=datetime.fromtimestamp(PERIODS[chosen].edges()[0]).isoformat(timespec="minutes"),
             faults=monitor.faults(),
             notes=monitor.notes(),
+            stops=monitor.stops() if viewer.admin else [],
+            reported=still_delivered(context.pipeline) if viewer.admin else {},
             periods=PERIODS,
             chosen=chosen,
         )
@@ -78,7 +81,11 @@ def chart_routes(context: Context, review_queue: ReviewQueue, monitor: Monitor) 
 def _costs_asked(present: Costs) -> tuple[Costs, str]:
     """Or the present ones, and what is wrong."""
     try:
-        asked = {key: float(request.args.get(key) or cost) for key, cost in asdict(present).items()}
+        asked = {
+            key: float(request.args.get(key) or cost)
+            for key, cost in asdict(present).items()
+            if cost
+        }
         asked["rejected_ham"] = max(asked["rejected_ham"], asked["tagged_ham"])
         return msgspec.convert(asked, Costs), ""
     except ValueError:

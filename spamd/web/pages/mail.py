@@ -8,6 +8,7 @@ from flask.typing import ResponseReturnValue
 
 from spamd.model.labels import Label, Source
 from spamd.policy.reasons import despite_label
+from spamd.store.queries import quarantine
 from spamd.store.queries.search import MOST_TERMS, Query, terms_of
 from spamd.store.records import Kind
 from spamd.types import LabelledMessage
@@ -52,7 +53,10 @@ class MailPages:
     def message(self, id: str) -> ResponseReturnValue:
         context, items = self._context, self._items([id.lower()])
         item, delivery = items[0], items[0].delivery
+        with context.queries.opened() as db:
+            held = quarantine.held(db, delivery.id, session().viewer.only)
         facts: dict[str, object] = {"item": item, "items": items}
+        facts["held"] = [copy for copy in held if not copy.left_at]
         if stored := context.queries.texts([item.message]).get(item.message):
             explanation = context.pipeline.explain(stored, delivery.user)
             facts |= {"decision": explanation.decision, "families": explanation.families}

@@ -19,7 +19,8 @@ from prometheus_client.registry import Collector
 from spamd.daemon.metrics import DELAYS, SharedCounters, Totals
 from spamd.errors import PyspamdError
 from spamd.model.model import Model
-from spamd.store.queries import review
+from spamd.store.queries import quarantine, review
+from spamd.store.tables.outgoing import Stop, stops_of
 from spamd.training.model_reader import ModelReader
 from spamd.types import DAY
 from spamd.web.context import Context
@@ -72,6 +73,9 @@ class Monitor(Collector):
         usable = bool(stored) and not self._cut_off()
         yield _gauge("database_up", "Whether the database can be used.", usable)
         yield from stored
+        yield _gauge(
+            "accounts_sending_spam", "Accounts that sent a burst of spam.", len(self.stops())
+        )
 
     def _of_database(self) -> list[Metric]:
         try:
@@ -79,14 +83,20 @@ class Monitor(Collector):
                 return []
             with self._context.queries.opened() as db:
                 corrections = review.count_corrections(db, time.time() - DAY)
-                labelled = review.latest_label_time(db)
+                labelled, held = review.latest_label_time(db), quarantine.count_held(db)
         except PyspamdError:
             return []
         about = "Messages that people called the opposite of their verdict in the last 24 hours."
         return [
             _gauges("recent_corrections", about, "label", corrections),
+            _gauge("held", "Copies in the quarantine.", held),
             _gauge("last_lesson_timestamp_seconds", "When the latest label was given.", labelled),
         ]
+
+    def stops(self) -> list[Stop]:
+        with suppress(PyspamdError):
+            return stops_of(self._context.queries.files)
+        return []
 
     def _cut_off(self) -> bool:
         with suppress(PyspamdError):

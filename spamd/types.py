@@ -57,6 +57,7 @@ class LabelledMessage(Struct):
     user: str = ""
     source: Source = Source.COMMAND
     bulk: bool = False  # it was one of a mailbox, which nobody looked through
+    time: float = 0  # for labels that are to be taken back together; otherwise it is now
 
 
 class Sent(Struct, array_like=True, gc=False):

@@ -1,24 +1,28 @@
 """Which language a message is in, and whether its recipient gets good mail in that one."""
 
-import pycld2
+from functools import cache
+
+lazy from eld import LanguageDetector
 
 from spamd.checks.context import Context
-from spamd.mail.excerpt import Excerpt
 
 _CHARACTERS = 400
-_FEWEST_BYTES, _LEAST_PERCENT = 100, 80  # short notes and tables are often taken for foreign
+_FEWEST_BYTES = 100  # short notes and tables are often taken for foreign
 _RARE_SHARE = 0.03
 
 
-def language_of(excerpt: Excerpt) -> str:
+def language_of(text: str) -> str:
     """Its ISO 639 code, or nothing if the text is too short or too mixed to tell."""
-    try:
-        sure, letters, shares = pycld2.detect(excerpt.text[:_CHARACTERS], isPlainText=True)
-    except pycld2.error:  # control characters and non-characters
+    start = text[:_CHARACTERS]
+    if len(start.encode(errors="replace")) < _FEWEST_BYTES:
         return ""
-    _, code, percent, _ = shares[0]
-    clear = sure and letters >= _FEWEST_BYTES and percent >= _LEAST_PERCENT
-    return str(code) if clear and code != "un" else ""
+    found = _detector().detect(start)
+    return str(found.language) if found.is_reliable() else ""
+
+
+@cache
+def _detector() -> LanguageDetector:
+    return LanguageDetector()
 
 
 def check(context: Context) -> list[str]:

@@ -20,6 +20,14 @@ class Directory:
             self._qualified(alias): self._qualified(target.strip().lower())
             for alias, target in users.aliases.items()
         }
+        # A catch-all is not followed: nothing tells its addresses from other people's mailboxes.
+        self._catch_alls = {
+            alias
+            for alias, target in self._aliases.items()
+            if alias[:1] == "@" and target[:1] != "@"
+        }
+        self._readers = set(self._aliases.values())
+        self._aliases = {k: v for k, v in self._aliases.items() if k not in self._catch_alls}
         self.user_of = lru_cache(1024)(self._user_of)
         self._site_costs = settings.costs
         self._costs = {self.entry(name): costs for name, costs in users.costs.items()}
@@ -38,6 +46,14 @@ class Directory:
         address = self._qualified(storable(address).strip().lower())
         local, domain = _split(address)
         return address if address in self._aliases else self._untagged(local) + domain
+
+    def may_be_made_up(self, user: str) -> bool:
+        """Whether it is in a domain with a catch-all, and no alias leads to it."""
+        return _split(user)[1] in self._catch_alls and user not in self._readers
+
+    def owner_of(self, recipient: str, user: str) -> str:
+        """Of a stored delivery. The first release gave a catch-all everyone's mail."""
+        return self.user_of(recipient) if self._catch_alls and recipient else user
 
     def names_of(self, user: str) -> list[str]:
         """A login with no domain is taken for the owner of the mailbox of that name."""

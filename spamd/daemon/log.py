@@ -6,9 +6,9 @@ import os
 import re
 from datetime import UTC, datetime
 
-from spamd.daemon.metrics import count_message, count_scan
+from spamd.daemon.metrics import count_message, count_scan, note_hop
 from spamd.decision import Reason
-from spamd.delivery.replies import Reply
+from spamd.delivery.replies import Reply, is_hop_trouble
 from spamd.types import Envelope, FilterResult
 
 _BARE = re.compile(r"[!#-<>-\[\]-~]+")  # no space, quote, "=" or backslash
@@ -66,6 +66,8 @@ def log_message(
     """Also counts it, so that the metrics and the log always agree."""
     decision = result.decision if result else None
     count_message(outcome, decision, size, seconds)
+    if answer and (outcome == "delivered" or is_hop_trouble(answer)):
+        note_hop(answer.accepted)
     if scan := result and result.scan:
         count_scan(scan)
     fields = {

@@ -35,6 +35,7 @@ _DEATH, _OUTCOME, _VERDICT, _REASON, _SCAN, _LAST_SCAN = (
     {name: next(_column) for name in names}
     for names in (ROLES, OUTCOMES, VERDICTS, REASONS, SCANS, SCANS)
 )
+_LAST_PASSED_ON, _LAST_HOP_TROUBLE = next(_column), next(_column)
 _DELAY = [next(_column) for _ in range(len(DELAYS) + 1)]
 _WIDTH = next(_column)
 
@@ -51,6 +52,7 @@ class Totals(Struct):
     reasons: dict[str, int]
     scans: dict[str, int]
     scanner_failing: bool  # the latest scan failed
+    hop_failing: bool  # no mail has been passed on since a next hop last failed
     size: int
     delays: list[int]  # up to each of DELAYS and above the one before; then all the rest
     seconds: float
@@ -105,6 +107,7 @@ class SharedCounters:
             reasons=reasons,
             scans=scans,
             scanner_failing=bool(0 < last_scans[Scan.UNSCANNED] == max(last_scans.values())),
+            hop_failing=bool(rows[:, _LAST_HOP_TROUBLE].max() > rows[:, _LAST_PASSED_ON].max()),
             size=int(sums[_BYTES]),
             delays=[int(sums[column]) for column in _DELAY],
             seconds=float(sums[_SECONDS]),
@@ -133,3 +136,7 @@ def count_message(outcome: str, decision: Decision | None, size: int, seconds: f
 def count_scan(scan: str) -> None:
     _own[_SCAN[scan]] += 1
     _own[_LAST_SCAN[scan]] = time.monotonic()
+
+
+def note_hop(working: bool) -> None:
+    _own[_LAST_PASSED_ON if working else _LAST_HOP_TROUBLE] = time.monotonic()

@@ -56,6 +56,10 @@ def hop_trouble(cause: str) -> Reply:
     return reply(451, "4.4.1 The next hop is not available, try again later", cause)
 
 
+def is_hop_trouble(answer: Reply) -> bool:
+    return answer.lines == hop_trouble("").lines
+
+
 def report_taken(learned: int, problems: str) -> Reply:
     return reply(250, f"2.0.0 Report taken, messages learned: {learned}", problems)
 

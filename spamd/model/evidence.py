@@ -22,6 +22,7 @@ class Clue(Struct, gc=False):
     ham: int
     weight: float  # its share of the log odds
     attachment: str = ""  # the file that it was found in, if the message itself lacks it
+    signal: str = ""  # its code, if it is one
 
 
 def gather_clues(scored: ScoredMessage, prediction: Prediction) -> tuple[float, list[Clue]]:
@@ -39,18 +40,24 @@ def gather_clues(scored: ScoredMessage, prediction: Prediction) -> tuple[float, 
             label, text = spellings[key]
             file = found_in.get((label, text), "")
             family = Family(place % FAMILIES).name.lower()
-            text = f"{label}: {text}" if label else describe(text) if family == "sender" else text
-            clues.append(Clue(family, text, sums[0], sums[1], weight, file))
+            code = text if family == "sender" and not label else ""
+            text = f"{label}: {text}" if label else describe(text) if code else text
+            clues.append(Clue(family, text, sums[0], sums[1], weight, file, code))
     if resemblance := calibration.resemblance * scores.resemblance:
         clues.append(
             Clue("resemblance", "much of it has been seen in spam alone", 0, 0, resemblance)
         )
     if scored.starter:
         signals, words = scored.starter.shares(scored.excerpt, scored.signals)
-        shares = [*((describe(code), weight) for code, weight in signals), *words]
+        weight = calibration.starter
         clues += [
-            Clue("starter", text, 0, 0, calibration.starter * one, found_in.get(("", text), ""))
-            for text, one in shares
+            Clue("starter", describe(code), 0, 0, weight * one, signal=code)
+            for code, one in signals
+            if one
+        ]
+        clues += [
+            Clue("starter", text, 0, 0, weight * one, found_in.get(("", text), ""))
+            for text, one in words
             if one
         ]
     return calibration.offset, sorted(clues, key=lambda clue: -abs(clue.weight))

@@ -66,7 +66,7 @@ class SenderChecks:
         facts = excerpt.facts or self._recorded(excerpt, self.relays.border_hop(excerpt, client))
         if facts.signals is not None:
             return excerpt
-        facts, author = replace(facts, language=language_of(excerpt)), author_of(excerpt)
+        facts, author = replace(facts, language=language_of(excerpt.text)), author_of(excerpt)
         reputation, signals = Reputation(model or _BLANK), []
         for names in readers[:_READERS]:
             relationship, familiar = self._relationship(excerpt, names), self._familiar_to(names)

@@ -253,3 +253,9 @@ def postmasters_tables(db: Database) -> None:
             PRIMARY KEY (identity, user))""",
     ):
         db.execute(statement)
+
+
+@migrations()
+def digest_claims(db: Database) -> None:
+    """When someone began to send the user's digest, until they have finished."""
+    db.table("sign_ins").add_column("digesting", float, not_null_default=0)

@@ -66,6 +66,7 @@ class PackedLabel(Struct, array_like=True, gc=False):
     user: str
     source: Source
     bulk: bool = False
+    time: float = 0
 
 
 class Delivery(Struct, array_like=True, gc=False):
@@ -186,7 +187,8 @@ class Amendment(Struct, array_like=True):
     user: str
     revoke: bool = False
     signed_out: float = 0
-    digested: tuple[float, float] | None = None  # from the first value to the second
+    digesting: float | None = None  # claims the digest that starts at this time
+    digested: float | None = None  # ends the claim, with the time up to which mail is covered
 
 
 def from_header(excerpt: Excerpt) -> tuple[str, str]:

@@ -1,10 +1,20 @@
-"""Changes to the shared tables that are neither labels nor history. Each gives a count of rows."""
+"""Small changes to the shared tables, which the writer makes for anyone. Each gives a count."""
 
 from spamd.store.tables.correspondents import ForgetCorrespondents
+from spamd.store.tables.ledger import UndoMoment
 from spamd.store.tables.list_entries import SetEntry
 from spamd.store.tables.quarantine import Claim, Hold, Settle
 from spamd.store.tables.retractions import NoteRetraction
 
-__all__ = ["Claim", "Edit", "ForgetCorrespondents", "Hold", "NoteRetraction", "SetEntry", "Settle"]
+__all__ = [
+    "Claim",
+    "Edit",
+    "ForgetCorrespondents",
+    "Hold",
+    "NoteRetraction",
+    "SetEntry",
+    "Settle",
+    "UndoMoment",
+]
 
-Edit = Hold | Claim | Settle | SetEntry | NoteRetraction | ForgetCorrespondents
+Edit = Hold | Claim | Settle | SetEntry | NoteRetraction | ForgetCorrespondents | UndoMoment

@@ -140,9 +140,8 @@ class Trainer:
             give_way()
         message, user = parsed(labelled.message), self.users.user_of(labelled.user)
         excerpt = self.sender_checks.with_facts(message.excerpt, [self.users.names_of(user)], None)
-        return PackedLabel(
-            message.identity, pack(excerpt), labelled.label, user, labelled.source, labelled.bulk
-        )
+        given = labelled.label, user, labelled.source, labelled.bulk, labelled.time
+        return PackedLabel(message.identity, pack(excerpt), *given)
 
     @contextmanager
     def _writer(self) -> Iterator[Writer | WriterClient]:

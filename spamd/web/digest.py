@@ -4,6 +4,7 @@ import asyncio
 import re
 import threading
 import time
+from contextlib import suppress
 from datetime import datetime, timedelta
 from email.message import EmailMessage
 from email.policy import SMTP
@@ -14,15 +15,17 @@ from msgspec import Struct
 from spamd.config import Settings
 from spamd.config.users import Directory
 from spamd.daemon.log import log
+from spamd.decision import Reason
 from spamd.delivery.notices import send_notice
 from spamd.delivery.replies import Reply
-from spamd.errors import PyspamdError
+from spamd.errors import NoInputError, PyspamdError
 from spamd.model.labels import SITE
 from spamd.pipeline import Pipeline
+from spamd.policy.reasons import grounds, why
 from spamd.store.queries import review
 from spamd.store.queries.search import Query
 from spamd.store.queries.stored import Queries
-from spamd.store.records import Amendment, Delivery
+from spamd.store.records import Amendment, Delivery, Kind
 from spamd.types import DAY
 from spamd.web.auth.tokens import TokenSigner
 from spamd.web.auth.viewer import Viewer
@@ -33,6 +36,7 @@ _CATCH_UP_DAYS = 3
 _LOOK_SECONDS = 30
 _RETRY_SECONDS = 600
 _SETTLE_SECONDS = 60  # for the history of the last moments to be written
+_FATES = {"refused": ", refused", "held": ", held until you release it"}
 _MAILBOX = re.compile(r"[\w.+='-]+(?:@[\w.-]+)?")
 # Mail programs make a link of whatever looks like a host or an address.
 _LINKABLE = re.compile(r"\.(?=\w[^\W\d])|(?<=\d)\.(?=\d+\.\d)|:(?=/)")
@@ -41,7 +45,7 @@ _LINKABLE = re.compile(r"\.(?=\w[^\W\d])|(?<=\d)\.(?=\d+\.\d)|:(?=/)")
 class Digest(Struct):
     user: str
     deliveries: list[Delivery]  # the likeliest mistakes first
-    digested: float  # as stored
+    since: float
     until: float
 
 
@@ -57,21 +61,22 @@ class Digests:
         with self._queries.opened() as db:
             tagged = review.tagged_between(db, until - _CATCH_UP_DAYS * DAY, until)
         users = [user for user in sorted(tagged) if wanted(user) and _MAILBOX.fullmatch(user)]
+        users = list(filter(self._is_a_person, users))
         digests = [self._digest(user, tagged[user], until) for user in users]
         return [digest for digest in digests if digest.deliveries]
 
     def send(self, digest: Digest) -> Reply | None:
-        """None if another host or command has taken it. After a 4xx it is still due."""
-        settings, user = self._settings, digest.user
-        letter = self._letter(digest)
-        if not self._tokens.amend(Amendment(user, digested=(digest.digested, digest.until))):
-            return None
-        with Pipeline(settings) as pipeline:
-            answer = asyncio.run(
-                send_notice(settings.web.digest.server, pipeline.signer, letter, user)
-            )
-        if answer.temporary:
-            self._tokens.amend(Amendment(user, digested=(digest.until, digest.digested)))
+        """None if another host or command has taken it. It stays due until a server accepts it."""
+        user, covered = digest.user, digest.since
+        with Pipeline(self._settings) as pipeline:
+            letter, server = self._letter(pipeline, digest), self._settings.web.digest.server
+            if not self._tokens.amend(Amendment(user, digesting=digest.since)):
+                return None
+            try:
+                answer = asyncio.run(send_notice(server, pipeline.signer, letter, user))
+                covered = digest.until if answer.accepted else covered
+            finally:
+                self._tokens.amend(Amendment(user, digested=covered))
         return answer
 
     def keep_sending(self, stop: threading.Event) -> None:
@@ -89,8 +94,8 @@ class Digests:
         try:
             for digest in self.due(until):
                 if stop.is_set() or not (answer := self.send(digest)):
-                    continue
-                if answer.accepted:
+                    finished = False  # whoever has it may yet fail
+                elif answer.accepted:
                     log.info("digest sent to %a", digest.user)
                 else:
                     log.warning("no digest for %a: %a", digest.user, answer.cause or str(answer))
@@ -104,28 +109,41 @@ class Digests:
 
     def _digest(self, user: str, rows: list[int], until: float) -> Digest:
         sign_in, names = self._queries.sign_in(user), (*self._users.names_of(user), SITE)
-        digested = sign_in.digested if sign_in else 0.0
-        entries = self._queries.history(Query(rows=rows, since=digested or until - DAY))
-        new = {entry.message: entry.delivery for entry in entries if not entry.label_by(names)}
-        return Digest(user, sorted(new.values(), key=lambda one: one.log_odds), digested, until)
+        since = (sign_in and sign_in.digested) or until - DAY
+        new = {
+            entry.message: entry.delivery
+            for entry in self._queries.history(Query(rows=rows, since=since))
+            if entry.delivery.user == user
+            and (entry.kind is Kind.HOLD or not entry.label_by(names))
+        }
+        return Digest(user, sorted(new.values(), key=_likeliest_mistake_first), since, until)
 
-    def _letter(self, digest: Digest) -> bytes:
+    def _is_a_person(self, user: str) -> bool:
+        """Behind a catch-all, each address that a spammer makes up would get a digest."""
+        named = user in map(self._users.entry, self._settings.web.digest.users)
+        return named or not self._users.may_be_made_up(user) or bool(self._queries.sign_in(user))
+
+    def _letter(self, pipeline: Pipeline, digest: Digest) -> bytes:
         web, count = self._settings.web, len(digest.deliveries)
         link = self._tokens.link(Viewer(digest.user))
+        remedy = (
+            "If one is good mail, its link shows it and lets you correct the filter."
+            if self._settings.retention.text_days
+            else "If one is good mail, move it out of Junk. Held mail is released by its link."
+        )
         paragraphs = [
             f"The spam filter took {counted(count, 'message')} for spam. The likeliest mistakes "
-            "are first.\nA link shows the message and lets you correct it. Following it changes "
-            "nothing."
+            f"are first.\n{remedy}"
         ]
         for one in digest.deliveries[:LISTED]:
-            refused = {"refused": ", refused", "held": ", held until you release it"}.get(
-                one.outcome, ""
-            )
-            paragraphs.append(
-                f"  {_quoted(one.subject) or '(no subject)'}\n"
-                f"  from {_quoted(one.sender) or 'nobody'}, {when(one.time)}{refused}\n"
-                f"  {link}?mail={one.id}"
-            )
+            lines = [
+                _quoted(one.subject) or "(no subject)",
+                f"from {_quoted(one.from_address or one.sender) or 'nobody'}, {when(one.time)}"
+                + _FATES.get(one.outcome, ""),
+                _quoted(_grounds(pipeline, one), 300),
+                f"{link}?mail={one.id}",
+            ]
+            paragraphs.append("\n".join(f"  {line}" for line in lines if line))
         if count > LISTED:
             paragraphs.append(f"And {count - LISTED:,} more.")
         paragraphs.append(f"All your mail:\n{link}")
@@ -151,5 +169,18 @@ def latest_hour(hour: int) -> float:
     return (struck if struck <= now else struck - timedelta(days=1)).timestamp()
 
 
-def _quoted(text: str) -> str:
-    return _LINKABLE.sub(r"[\g<0>]", inert(" ".join(text.split()))[:100])
+def _likeliest_mistake_first(delivery: Delivery) -> tuple[bool, float]:
+    return delivery.outcome != "held", delivery.log_odds
+
+
+def _grounds(pipeline: Pipeline, delivery: Delivery) -> str:
+    if delivery.reason not in ("", Reason.SCORE):
+        return f"Because {why(delivery.decision)}."
+    with suppress(NoInputError):  # its text is not kept
+        if message := pipeline.queries.recall(delivery.id):
+            return grounds(delivery.decision, pipeline.explain(message, delivery.user).clues)
+    return ""
+
+
+def _quoted(text: str, most: int = 100) -> str:
+    return _LINKABLE.sub(r"[\g<0>]", inert(" ".join(text.split()))[:most])

@@ -52,7 +52,8 @@ def test_addresses_aliases_and_logins_lead_to_one_user(tmp_path, saved):
     ):
         assert users.user_of(name) == "bob@example.org", name
     assert users.user_of("info@old.example") == "bob@example.org"
-    assert users.user_of("anything@shop.example") == "ann@example.org"
+    # A catch-all cannot tell a made-up address from that of a real user.
+    assert users.user_of("anything@shop.example") == "anything@shop.example"
     assert users.user_of("cat+x@shop.example") == "cat@shop.example"
     assert users.user_of("root@example.com") == "root@example.com"
     for name in ("team", "list", "log", "+"):

@@ -233,3 +233,21 @@ def test_no_password_goes_to_an_untrusted_server(folder, imap):
     page = Page(folder, {"imap": f"imaps://127.0.0.1:{imap.imaps_port}"})
     assert sign_in(page, "anna").status_code == 503
     assert imap.log.count("Login:") == logins
+
+
+def test_revoking_ends_what_it_says_or_fails(folder):
+    before = Page(folder)
+    anna, bob, deputy = map(before.visitor, (ANNA, BOB, Viewer("cat@example.org", admin=True)))
+    page = Page(folder, users={"aliases": {BOB: ANNA}})
+    assert pyspamd(page, "link", "--revoke", BOB) == pyspamd(page, "link", "--revoke") == 0
+    assert [one.status("/") for one in (anna, bob, deputy)] == [200, 401, 401]
+    assert pyspamd(page, "link", "--revoke", "nobody@example.org") == 66
+
+
+def test_a_catch_all_gives_nobody_anothers_mail_or_sign_in(folder, capsys):
+    page = Page(folder, users={"aliases": {"@example.org": ANNA}})
+    [his] = page.deliver([note("Private")], BOB)
+    assert page.visitor(ANNA).status(f"/mail/{his}") == 404
+    assert pyspamd(page, "link", BOB) == 0
+    token = capsys.readouterr().out.strip().rpartition("/")[2]
+    assert page.tokens.check("link", token).viewer == Viewer(BOB)

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from spamd.config import load_settings
 from spamd.pipeline import Pipeline
 from spamd.store.queries.search import Query
+from spamd.store.records import Undo
 from spamd.web.auth.tokens import TokenSigner
 from spamd.web.auth.viewer import Viewer
 from testkit.browser import CHROMIUM, DESKTOP, PHONE, chromium
@@ -29,6 +30,7 @@ HOSTILE = written(
     f'<img src="/fetched"><p>{MARKUP.replace("<", "&lt;")}',
     headers="Content-Type: text/html; charset=utf-8\r\n",
 )
+HEBREW = written("Dana Levi <dana@levi.example>", "שלום עולם " * 30, "Hello")
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +39,14 @@ def settings(school, tmp_path_factory):
     shutil.copytree(school, folder, dirs_exist_ok=True)
     web = {"address": f"127.0.0.1:{port}", "url": f"http://127.0.0.1:{port}/spam"}
     with NextHop() as hop, Daemon(folder, hop.url, web=web) as daemon:
-        mail = [ham(100), spam(100), *map(newsletter, range(4)), HOSTILE, HOSTILE + b"again\r\n"]
+        mail = [
+            ham(100),
+            spam(100),
+            *map(newsletter, range(4)),
+            HOSTILE,
+            HOSTILE + b"again\r\n",
+            HEBREW,
+        ]
         with Talk(daemon.port) as talk:
             for message in mail:
                 talk.send(message, recipients=[b"TO:<anna@example.org>"])
@@ -74,6 +83,8 @@ def open_tab(browser, settings):
     for tab in tabs:
         tab.close()
     assert not trouble
+    with Pipeline(settings) as pipeline:
+        pipeline.trainer.undo(Undo("anna@example.org"))
 
 
 def press(tab, key):
@@ -110,8 +121,9 @@ def test_a_key_labels_the_row_in_focus_and_the_queue_moves_on(open_tab, settings
     expect(tab.locator(".what a").first).to_be_focused()
     tab.keyboard.press("j")
     chosen = tab.locator(".what a").nth(1).get_attribute("href")
+    following = tab.locator(".what a").nth(2).get_attribute("href")
     press(tab, "g")
-    expect(tab.locator(".what a").first).to_be_focused()
+    expect(tab.locator(f'.what [href="{following}"]')).to_be_focused()
     expect(tab.locator(f'[href="{chosen}"]')).to_have_count(0)
     press(tab, "u")
     expect(tab.get_by_role("status")).to_contain_text("Undone")
@@ -154,3 +166,66 @@ def test_hostile_mail_is_text_and_fits_a_phone(open_tab, settings, scheme, paper
     expect(tab.locator("body")).to_have_css("background-color", f"rgb({paper})")
     expect(tab.locator("h1")).to_have_text(MARKUP.replace("\u202e", "\ufffd"))
     expect(tab.locator("pre").first).to_contain_text("<script>alert(2)</script>{{7*7}}")
+
+
+def labels_of(settings):
+    with Pipeline(settings) as pipeline:
+        return pipeline.queries.count_labels(Query(user="anna@example.org"))
+
+
+@pytest.mark.parametrize("twice", ["click", "key"])
+def test_undo_takes_back_a_label_that_was_given_twice(open_tab, settings, twice):
+    tab = open_tab(**DESKTOP)
+    press(tab, "3")
+    with tab.expect_navigation():
+        if twice == "click":
+            tab.get_by_role("button", name="Good").first.dblclick()
+        else:
+            tab.evaluate("""for (const key of "gs") document.activeElement.dispatchEvent(
+                new KeyboardEvent("keydown", {key, bubbles: true}))""")
+    tab.reload()
+    expect(tab.get_by_role("status")).to_contain_text("Learned 1 message as good mail")
+    press(tab, "u")
+    assert labels_of(settings) == 0
+
+
+def test_a_campaign_is_labelled_only_as_ticked(open_tab, settings):
+    tab = open_tab(**DESKTOP)
+    press(tab, "4")
+    tab.locator(".what a").first.click()
+    boxes = tab.get_by_role("checkbox")
+    boxes.first.press("Enter")
+    for box in boxes.all():
+        box.uncheck()
+    press(tab, "s")
+    expect(tab.get_by_role("status")).to_contain_text("No message was ticked")
+    assert labels_of(settings) == 0
+    boxes.first.check()
+    press(tab, "s")
+    expect(tab.get_by_role("status")).to_contain_text("Learned 1 message")
+    expect(tab.locator(":checked")).to_have_count(0)
+    press(tab, "u")
+
+
+def test_the_search_key_works_on_every_page(open_tab, settings):
+    tab = open_tab(**DESKTOP)
+    press(tab, "3")
+    tab.keyboard.type("/gs")
+    expect(tab.get_by_role("searchbox")).to_have_value("gs")
+    assert labels_of(settings) == 0
+
+
+def test_a_phone_shows_the_author_the_start_of_a_subject_and_the_buttons(open_tab, settings):
+    tab = open_tab(**PHONE)
+    tab.goto(f"{settings.web.base}/mail?q=dana")
+    expect(tab.locator(".what")).to_contain_text("Dana Levi dana@levi.example")
+    expect(tab.locator(".what a")).to_have_css("direction", "rtl")
+    tab.locator(".what a").click()
+    expect(tab.get_by_role("button", name="Spam")).to_be_in_viewport(ratio=1)
+
+
+def test_a_tile_keeps_the_period(open_tab, settings):
+    tab = open_tab(**DESKTOP)
+    tab.goto(f"{settings.web.base}/?days=7")
+    tab.locator(".tiles a").first.click()
+    assert re.search(r"days=7|since=", tab.url)

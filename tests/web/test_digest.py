@@ -2,6 +2,7 @@ import email
 import email.policy
 import re
 import time
+from unittest.mock import Mock
 
 import pytest
 
@@ -57,13 +58,22 @@ def test_each_user_is_told_once_of_their_own_tagged_mail(page, hop):
     assert visitor.status(f"/mail/{his}") == 404
 
 
-def test_a_deferred_digest_is_sent_later_and_a_refused_one_is_not(page, hop):
+def test_a_digest_stays_due_until_a_server_takes_it(page, hop):
     page.deliver([spam(100)], ANNA, BOB)
     hop.script = {b"RCPT TO:<anna": b"450 later", b"RCPT TO:<bob": b"550 unknown"}
     assert send(page) == 75
     hop.script = {}
     assert send(page) == 0
-    assert [one.rcpts for one in hop.messages] == [[b"RCPT TO:<anna@example.org>"]]
+    told = sorted(one.rcpts[0] for one in hop.messages)
+    assert told == [b"RCPT TO:<anna@example.org>", b"RCPT TO:<bob@example.org>"]
+
+
+def test_an_interrupted_digest_is_not_lost(page, hop, monkeypatch):
+    page.deliver([spam(100)], ANNA)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("spamd.web.digest.send_notice", Mock(side_effect=KeyboardInterrupt))
+        Digests(page.settings).send(*Digests(page.settings).due(time.time()))
+    assert send(page) == 0 and len(hop.messages) == 1
 
 
 def test_of_two_hosts_only_one_sends(page, hop):

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import pycld2
-
 from spamd.checks.known.hosts import HostKind, host_kind
+from spamd.checks.language import language_of
 from spamd.checks.signals import signals_of
 from spamd.mail.author import author_of
 from spamd.mail.excerpt import Excerpt
@@ -60,8 +59,4 @@ def _gist(excerpt: Excerpt) -> str:
 
 def _is_english(excerpt: Excerpt) -> bool:
     """Other languages come mostly as spam in the corpora, so their words would all mean spam."""
-    try:
-        shares = pycld2.detect(f"{excerpt.header('subject')} {excerpt.text[:600]}", True)[2]
-    except pycld2.error:
-        return False
-    return shares[0][1] in ("en", "un")
+    return language_of(f"{excerpt.header('subject')} {excerpt.text}") in ("en", "")

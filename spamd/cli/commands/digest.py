@@ -25,11 +25,12 @@ def command(dry_run: bool) -> None:
     due = digests.due(time.time())
     for digest in due:
         answer = None if dry_run else digests.send(digest)
-        if answer and not answer.accepted:
-            warn(f"{digest.user}: {answer.cause or answer}")
-            again += answer.temporary
-        else:
+        if dry_run or (answer and answer.accepted):
             say(f"{digest.user}: {counted(len(digest.deliveries), 'message')}")
+        else:
+            cause = (answer.cause or answer) if answer else "someone else is sending it"
+            warn(f"{digest.user}: {cause}")
+            again += 1
     if not due:
         say("Nothing has been tagged since the last digests.")
     if again:

@@ -11,7 +11,7 @@ from spamd.errors import NoInputError
 from spamd.mail.facts import Authorship
 from spamd.model.evidence import Clue
 from spamd.pipeline import Explanation, Pipeline
-from spamd.policy.reasons import sentences, unproven_allow, why
+from spamd.policy.reasons import grounds, sentences
 from spamd.store.queries.search import Query
 from spamd.store.records import Delivery
 from spamd.types import ParsedMessage
@@ -85,15 +85,17 @@ def _explain(
         say(pipeline.status().tagging)
         return
     say(f"{source}: {decision.verdict}")
+    for sentence in sentences(
+        decision, grounds(decision, explanation.clues), "command", came=False
+    ):
+        say(sentence)
+    say()
     say(
         f"Probability of spam {decision.probability:.4f}, log odds {decision.log_odds:+.2f}; "
         f"mail is tagged above {explanation.costs.tag_threshold:+.2f}."
     )
     if decision.reason != Reason.SCORE:
-        alone = probability_of(explanation.log_odds)
-        say(f"That is because {why(decision)}. By its score alone, it would be {alone:.4f}.")
-    if decision.unproven_allow:
-        say(unproven_allow(decision))
+        say(f"By its score alone, it would be {probability_of(explanation.log_odds):.4f}.")
     if explanation.label:
         say(f"This very message was learned as {explanation.label}.")
     _say_sender(explanation)
@@ -134,7 +136,11 @@ def _say_clues(title: str, clues: list[Clue], top: int) -> None:
     say(title)
     say(f"  {'weight':>7}  {'spam':>6}  {'ham':>6}  {'kind':<{width}}  clue")
     for clue in shown:
-        where = clue.attachment and f"  (in {clue.attachment})"
+        where = (
+            f"  (in {clue.attachment})"
+            if clue.attachment
+            else f"  [{clue.signal}]" * bool(clue.signal)
+        )
         counts = f"{clue.spam:6}  {clue.ham:6}" if clue.spam or clue.ham else " " * 14
         say(f"  {clue.weight:+7.3f}  {counts}  {clue.family:<{width}}  {clue.text}{where}")
     if rest := clues[len(shown) :]:

@@ -4,8 +4,8 @@ import click
 
 from spamd.cli.options import current_settings
 from spamd.cli.terminal import say
-from spamd.errors import ConfigError
-from spamd.pipeline import Pipeline
+from spamd.config.users import Directory
+from spamd.errors import ConfigError, NoInputError
 from spamd.web.auth.tokens import TokenSigner
 from spamd.web.auth.viewer import Viewer
 
@@ -25,12 +25,15 @@ def command(user: str | None, admin: bool, revoke: bool) -> None:
             "the review page is off. Add `web: {address: 127.0.0.1:10080}` to the configuration, "
             "and reload the daemon"
         )
-    with Pipeline(settings) as pipeline:
-        name = pipeline.users.user_of(user or "")
-    if user is not None and not name:  # as from an unset variable, which must not give more rights
+    if user is not None and not user.strip():  # as from an unset variable: no more rights for that
         raise click.UsageError("USER is empty. Leave it out for the administrator's link.")
-    if revoke:
-        TokenSigner(settings).revoke(name)
-        say(f"Ended the links and sessions of {name or 'the administrator'}.")
-    else:
-        say(TokenSigner(settings).link(Viewer(name, admin or not name)))
+    users, tokens = Directory(settings), TokenSigner(settings)
+    name = users.user_of(user or "")
+    if not revoke:
+        return say(tokens.link(Viewer(name, admin or not name)))
+    # An alias is not followed: that would sign out a colleague, and not whoever had the address.
+    own = users.mailbox_of(user or "")
+    if not tokens.revoke(own):
+        hint = f" It is an alias of {name}; name them to end theirs." * (name != own)
+        raise NoInputError(f"{own or 'the administrator'} has no link or session to end.{hint}")
+    return say(f"Ended the links and sessions of {own or 'every administrator'}.")

@@ -44,7 +44,10 @@ class Queries:
 
     def history(self, query: Query) -> list[Entry]:
         with self.opened() as db:
-            return search.find_deliveries(db, self._resolved(query))
+            entries = search.find_deliveries(db, self._resolved(query))
+        for one in (entry.delivery for entry in entries):
+            one.user = self._users.owner_of(one.recipient, one.user)
+        return entries
 
     def labels(self, query: Query) -> list[LabelRecord]:
         with self.opened() as db:

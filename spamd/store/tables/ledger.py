@@ -88,11 +88,11 @@ def add_label(db: Connection, new: PackedLabel, with_room: Container[Label] = ()
             return LabelOutcome.OVERRULED if given.source.by_person else LabelOutcome.KNOWN
         outcome = LabelOutcome.RELABELLED
     for given in earlier:
-        _withdraw(db, given.row)
+        _withdraw(db, given.row, new.time)
     message = keep_message(db, new.identity, as_delivered(db, new))
     db.execute(
         f"INSERT INTO labels ({_LABEL}) VALUES (?, ?, ?, ?, ?)",
-        (message, new.user, new.label, new.source, time.time()),
+        (message, new.user, new.label, new.source, new.time or time.time()),
     )
     _note_changes(db, [(message,)])
     return outcome
@@ -115,6 +115,29 @@ def undo(db: Connection, user: str | None, since: float) -> int:
         db.execute("DELETE FROM scores")  # they are of a model that is gone
     _note_changes(db, {(message,) for message, _ in touched})
     return len(set(touched))
+
+
+class UndoMoment(Struct, tag=True, array_like=True):
+    """Takes back the labels that were given together, and puts back those that they replaced."""
+
+    time: float
+
+    def apply(self, db: Connection) -> int:
+        touched = db.execute(
+            "DELETE FROM labels WHERE time = ? RETURNING message", [self.time]
+        ).fetchall()
+        touched += db.execute(
+            f"INSERT OR IGNORE INTO labels ({_LABEL}) SELECT {_LABEL} FROM former_labels AS former"
+            " WHERE until = ?1 AND (SELECT excerpt NOT NULL FROM messages WHERE id = message)"
+            # Not where that label has been changed again since.
+            " AND NOT EXISTS ("
+            "   SELECT 1 FROM former_labels WHERE message = former.message AND time = ?1)"
+            " RETURNING message",
+            [self.time],
+        ).fetchall()
+        db.execute("DELETE FROM former_labels WHERE until = ?", [self.time])
+        _note_changes(db, set(touched))
+        return len(set(touched))
 
 
 def label_of(db: Connection, identity: bytes, users: list[str]) -> Label | None:
@@ -200,7 +223,7 @@ def _forget(db: Connection, new: PackedLabel) -> LabelOutcome:
     outcome = LabelOutcome.UNKNOWN
     for given in _given(db, new, everyone):
         if given.source.strength <= new.source.strength:
-            _withdraw(db, given.row)
+            _withdraw(db, given.row, new.time)
             _note_changes(db, [(given.message,)])
             outcome = LabelOutcome.FORGOTTEN
     return outcome
@@ -220,9 +243,10 @@ def _given(db: Connection, new: PackedLabel, everyone: bool = False) -> list[_Gi
     ]
 
 
-def _withdraw(db: Connection, row: int) -> None:
+def _withdraw(db: Connection, row: int, when: float) -> None:
     db.execute(
-        f"INSERT INTO former_labels SELECT {_LABEL}, ? FROM labels WHERE id = ?", (time.time(), row)
+        f"INSERT INTO former_labels SELECT {_LABEL}, ? FROM labels WHERE id = ?",
+        (when or time.time(), row),
     )
     db.execute("DELETE FROM labels WHERE id = ?", (row,))
 

@@ -7,14 +7,14 @@ from flask import Blueprint, abort, g, redirect, render_template, request, url_f
 from flask.typing import ResponseReturnValue
 
 from spamd.model.labels import Label, Source
-from spamd.policy.reasons import despite_label
+from spamd.policy.reasons import despite_label, grounds
 from spamd.store.queries import quarantine
 from spamd.store.queries.search import MOST_TERMS, Query, terms_of
 from spamd.store.records import Kind
 from spamd.types import LabelledMessage
 from spamd.web.auth.login import session
 from spamd.web.context import Context, Item
-from spamd.web.corrections import Corrections
+from spamd.web.corrections import Corrections, Done
 from spamd.web.pages.evidence import marked
 from spamd.web.review_queue import DOUBTFUL, LATEST, ReviewQueue
 
@@ -63,6 +63,7 @@ class MailPages:
             if listed := context.pipeline.list_match(stored, delivery.user):
                 facts["list_note"] = despite_label(listed.entry, listed.denies)
             if item.readable:
+                facts["grounds"] = grounds(delivery.decision, explanation.clues)
                 excerpt, clues = stored.excerpt, explanation.clues
                 facts |= {"excerpt": excerpt, "clues": clues, "text": marked(excerpt.text, clues)}
                 facts["subject"] = marked(excerpt.header("subject"), clues, subject=True)
@@ -113,10 +114,14 @@ class MailPages:
         ids = " ".join(request.form.getlist("id")).split()
         if request.form.get("label") not in _LABELS:
             abort(400, "The label must be ham, spam or none.")
-        if not 0 < len(ids) <= LATEST + DOUBTFUL:
-            abort(400, f"Choose from 1 to {LATEST + DOUBTFUL:,} messages. Nothing was changed.")
+        if len(ids) > LATEST + DOUBTFUL:
+            abort(400, f"Choose at most {LATEST + DOUBTFUL:,} messages. Nothing was changed.")
         label = _LABELS[request.form["label"]]
-        return _back(self._corrections.give(session(), self._items(ids), label))
+        return _back(
+            self._corrections.give(session().viewer, self._items(ids), label)
+            if ids
+            else Done(label)
+        )
 
     def relabel(self) -> ResponseReturnValue:
         """Mail from a mailbox, which has no row in the history. Only what the audit showed."""
@@ -132,15 +137,13 @@ class MailPages:
         return redirect(url_for(".queue"), 303)
 
     def undo(self) -> ResponseReturnValue:
-        name = request.form.get("done", "")
-        if not (done := self._corrections.recall(session(), name)):
+        if not (done := Done.read(session(), request.form.get("done", ""))):
             abort(410, "That can no longer be undone. Open the message, and label it again.")
-        self._corrections.undo(session(), done)
-        return _back(name)
+        return _back(self._corrections.undo(done))
 
     def _recall_done(self) -> None:
         """Whichever page follows a label offers to undo it."""
-        g.done = self._corrections.recall(session(), request.args.get("done", ""))
+        g.done = Done.read(session(), request.args.get("done", ""))
 
     def _items(self, ids: list[str]) -> list[Item]:
         """Someone else's message is answered as one that does not exist."""
@@ -166,7 +169,7 @@ def _query_asked() -> Query:
     return query
 
 
-def _back(done: str) -> ResponseReturnValue:
+def _back(done: Done) -> ResponseReturnValue:
     path = request.form.get("back", "")
     path = path if _BACK.fullmatch(path) else "/queue"
-    return redirect(f"{request.script_root}{path}?done={done}", 303)
+    return redirect(f"{request.script_root}{path}?done={done.signed(session())}", 303)

@@ -48,6 +48,9 @@ class Monitor(Collector):
         """What no restart would mend."""
         model = self._model()
         found = {
+            "The next hop does not answer: mail is deferred, and waits with its sender.": (
+                self._counters.totals().hop_failing
+            ),
             "pass_through is on: mail is delivered unscored.": self._context.settings.pass_through,
             "Nothing is tagged until some spam and some good mail are learned.": (
                 model and not model.trained and not self._context.settings.starter

@@ -16,19 +16,34 @@ function controlFor(key) {
   );
 }
 
+// While a form is on its way, further keys and clicks would act on a page that is out of date.
+const saving = document.querySelector(".saving");
+addEventListener("pageshow", () => (saving.hidden = true));
+document.addEventListener("submit", (event) => {
+  if ((event.submitter?.formMethod || event.target.method) !== "post") return;
+  if (!saving.hidden) return event.preventDefault();
+  saving.hidden = false;
+  const following = event.target.closest(".rows li")?.nextElementSibling;
+  sessionStorage.setItem("next", following?.querySelector(".what a")?.href ?? "");
+});
+
 document.addEventListener("keydown", (event) => {
   const typing = event.target.matches("input:not([type=checkbox], [type=range]), select");
   if (typing && event.key === "Escape") event.target.blur();
-  if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (typing || !saving.hidden || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key === "j" || event.key === "k") return step(event.key === "j" ? 1 : -1);
-  const control = controlFor(event.key) ?? (event.key === "/" && controlFor("2"));
+  const control = controlFor(event.key);
   if (!control || event.repeat) return; // a key held down must not label the whole queue
   event.preventDefault();
   control.focus();
   control.click();
 });
 
-document.querySelector("[data-start] .what a")?.focus({ preventScroll: true });
+// After a label, the row that followed it has the focus.
+const starts = [...document.querySelectorAll("[data-start] .what a")];
+const next = starts.find((link) => link.href === sessionStorage.getItem("next"));
+sessionStorage.removeItem("next");
+(next ?? starts[0])?.focus({ preventScroll: !next });
 
 const costs = document.getElementById("costs");
 if (costs) {

@@ -19,6 +19,7 @@ from setuptools import Distribution, Extension
 ROOT = Path(__file__).parent
 SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
 
+_SHADOW = "cython>=3.3"  # only sources that run uncompiled need it, for its type names
 _DIRECTIVES = {
     "language_level": 3,
     "infer_types": True,
@@ -72,6 +73,7 @@ class Hook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict) -> None:
         if version == "editable":
             compile_in_place()
+            build_data["dependencies"].append(_SHADOW)
             return
         # Always afresh, so that no earlier build can pass for this one. It goes with the hook.
         self._folder = TemporaryDirectory()
@@ -79,6 +81,8 @@ class Hook(BuildHookInterface):
             if built := _build(_sources(), self._folder.name):
                 build_data["force_include"] |= built
                 build_data.update(pure_python=False, infer_tag=True)
+            else:
+                build_data["dependencies"].append(_SHADOW)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import logging
 import random
 import time
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Self
 lazy import asyncio
@@ -13,6 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from spamd import clamd
+from spamd.categories.user_model import Sorting, UserModel
 from spamd.config import Costs, Settings
 from spamd.deadline import Deadline, DeadlinePassed
 from spamd.decision import Decision, Reason
@@ -25,6 +27,7 @@ from spamd.mail.facts import Facts
 from spamd.mail.header_block import header_block
 from spamd.mail.other_filters import marked_as_spam
 from spamd.mail.read import read_excerpt, start_reading
+from spamd.marking.categories import category_fields
 from spamd.marking.headers import SHADOW_MARKING, Marking, Marks
 from spamd.marking.signature import NOTICE_ID, HeaderSigner
 from spamd.model.evidence import Clue, gather_clues
@@ -80,6 +83,7 @@ class Pipeline:
         self.settings = settings
         self.trainer = trainer = Trainer(settings, daemon=daemon, in_memory=in_memory)
         self.users, self.sender_checks = trainer.users, trainer.sender_checks
+        self.categories = trainer.categories
         self.queries = Queries(settings, self.users)
         self.marking = Marking(settings.headers, settings.subject_tag)
         self.signer = HeaderSigner(trainer.sign, self.marking.names)
@@ -208,10 +212,35 @@ class Pipeline:
         decision, envelope = result.decision, result.envelope
         marking = SHADOW_MARKING if envelope.shadow else self.marking
         marks = marking.marks(decision, result.id, result.scan)
+        good = not (decision.tagged or decision.unscored or envelope.shadow)
+        if good and result.message and self.categories.exist:
+            user, *others = set(self._recipients(envelope))
+            if not others:
+                marks.fields[:0] = category_fields(self.sorting(result.message.excerpt, user))
         # A trial's verdict, or the lack of one, must not keep a later listener from filtering.
         if result.message and not (decision.unscored or envelope.shadow or envelope.rescore):
             marks.fields = self.signer.signed(result.message, marks.fields)
         return marks
+
+    def sorting(self, excerpt: Excerpt, user: str) -> Sorting:
+        """Never raises: with any trouble, the mail stays in the Inbox."""
+        try:
+            model = self._category_model(user)
+            return model.sort(excerpt) if model else Sorting()
+        except Exception as error:
+            log.error("mail for %a is not sorted: %r", user, error)
+            return Sorting()
+
+    def sorts_for(self, recipient: str) -> bool:
+        with suppress(Exception):  # `sorting` reports it
+            return self._category_model(recipient) is not None
+        return False
+
+    def _category_model(self, recipient: str) -> UserModel | None:
+        if self._in_memory or not (recipient and self.categories.exist):
+            return None
+        names = self.users.names_of(self.users.user_of(recipient))
+        return next(filter(None, map(self.categories.model_of, names)), None)
 
     def record(
         self,
@@ -302,13 +331,13 @@ class Pipeline:
             return
         result.message = message = parsed(given)
         result.scan = self._scan(given, message.excerpt)
-        model = self.trainer.model()
+        model = (stand_in := self.trainer.stand_in()) or self.trainer.model()
         readers = [self._policy.names(model, user) for user in filtered]
         excerpt = self.sender_checks.with_facts(message.excerpt, readers, model, envelope.client)
         result.message = replace(message, excerpt=excerpt)
         scored = ScoredMessage(model, excerpt, self.settings.starter)
         result.decisions = self._policy.decide_all(scored, users, envelope)
-        if scored.has_verdict and GTUBE not in excerpt.text:
+        if scored.has_verdict and not stand_in and GTUBE not in excerpt.text:
             result.scores, result.starter = scored.scores, self.settings.starter
 
     def _heed_marks(self, result: FilterResult, headers: bytes) -> FilterResult:

@@ -23,7 +23,7 @@ def tell_listener(site):
 
 
 @contextmanager
-def dovecot_with_snippets(site, users, version="2.3", extra=""):
+def dovecot_with_snippets(site, users, version="2.3", extra="", categories=False):
     folder = shutil.copytree(SNIPPETS / "dovecot", site / "dovecot")
     for path in folder.iterdir():
         text = path.read_text().replace("/etc/dovecot/pyspamd", str(folder))
@@ -33,9 +33,9 @@ def dovecot_with_snippets(site, users, version="2.3", extra=""):
         text = text.replace("_groups pyspamd", f"_groups {_GROUP}")
         path.write_text(text.replace(" pyspamd = yes", f" {_GROUP} = yes"))
     name = "99-pyspamd-2.4.conf" if version == "2.4" else "99-pyspamd.conf"
-    with Dovecot(
-        users, extra=f"{extra}{_LOCAL_TRASH}!include {folder}/{name}\n", version=version
-    ) as dovecot:
+    names = [name, *[name.replace("pyspamd", "pyspamd_categories")] * categories]
+    extra += _LOCAL_TRASH + "".join(f"!include {folder}/{one}\n" for one in names)
+    with Dovecot(users, extra=extra, version=version) as dovecot:
         subprocess.run([*dovecot.runner, "sievec", "-c", dovecot.config, folder], check=True)
         yield dovecot
 

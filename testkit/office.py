@@ -78,7 +78,9 @@ def office(setup, version="2.3", master="", **settings):
         stack.callback(shutil.rmtree, folder)
         world = stack.enter_context(NextHop())
         mailboxes = stack.enter_context(
-            moves.dovecot_with_snippets(folder, USERS, version, _AUTH.format(auth))
+            moves.dovecot_with_snippets(
+                folder, USERS, version, _AUTH.format(auth), "categories" in settings
+            )
         )
         master += snippet("submission", submission=submission)
         main = _MAIN.format(auth=auth, lmtp=mailboxes.port)

@@ -7,10 +7,12 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
+from spamd.categories.user_model import Sorting
 from spamd.decision import Decision
 from spamd.pipeline import Pipeline
-from spamd.types import ParsedMessage
+from spamd.types import ParsedMessage, parsed
 
+Checked = tuple[str, Decision, Sorting]
 Batch = list[tuple[str, bytes | ParsedMessage]]
 
 _BATCH_MESSAGES, _BATCH_BYTES = 40, 4 << 20
@@ -22,7 +24,7 @@ _workers_filter: Pipeline
 
 def check_all(
     pipeline: Pipeline, mail: Iterable[tuple[str, bytes | ParsedMessage]], user: str
-) -> Iterator[tuple[str, Decision]]:
+) -> Iterator[Checked]:
     """Each source with its decision, in input order."""
     batches = _batches(mail)
     cores = min(len(os.sched_getaffinity(0)), _MOST_PROCESSES)
@@ -35,7 +37,7 @@ def check_all(
 
     pipeline.close()  # no connection may cross a fork; the model that it has found does
     with ProcessPoolExecutor(cores, get_context("fork"), _adopt, (pipeline,)) as pool:
-        waiting: deque[Future[list[tuple[str, Decision]]]] = deque()
+        waiting: deque[Future[list[Checked]]] = deque()
         for batch in chain([first], batches):
             waiting.append(pool.submit(_check_in_worker, batch, user))
             if len(waiting) > 2 * cores:
@@ -56,9 +58,19 @@ def _batches(mail: Iterable[tuple[str, bytes | ParsedMessage]]) -> Iterator[Batc
         yield batch
 
 
-def _checked(pipeline: Pipeline, batch: Batch, user: str) -> list[tuple[str, Decision]]:
+def _checked(pipeline: Pipeline, batch: Batch, user: str) -> list[Checked]:
     decisions = pipeline.check_batch([message for _, message in batch], user)
-    return [(source, decision) for (source, _), decision in zip(batch, decisions, strict=True)]
+    sorts = pipeline.sorts_for(user)
+    return [
+        (
+            source,
+            decision,
+            pipeline.sorting(parsed(message).excerpt, user)
+            if sorts and not decision.tagged
+            else Sorting(),
+        )
+        for (source, message), decision in zip(batch, decisions, strict=True)
+    ]
 
 
 def _adopt(pipeline: Pipeline) -> None:
@@ -77,5 +89,5 @@ def _end_with_parent() -> None:
         os._exit(os.EX_SOFTWARE)
 
 
-def _check_in_worker(batch: Batch, user: str) -> list[tuple[str, Decision]]:
+def _check_in_worker(batch: Batch, user: str) -> list[Checked]:
     return _checked(_workers_filter, batch, user)

@@ -84,7 +84,7 @@ class Console:
             if first:
                 say(f"{login}: left alone, as users.opt_out asks.")
             return []
-        if first or report.labels or report.scored:
+        if first or report.labels or report.scored or report.filed:
             self._summarise(report)
         junk = [name for name, role in report.folders.items() if role is Role.JUNK]
         if not junk:
@@ -111,6 +111,10 @@ class Console:
         if report.scored:
             moved = "would move" if dry_run else "moved"
             parts.append(f"scored {report.scored:,}, {moved} {report.moved:,} to Junk")
+        if report.filed:
+            parts.append(f"learned the folders of {report.filed:,}")
+        if report.sorted:
+            parts.append(f"{'would sort' if dry_run else 'sorted'} {report.sorted:,}")
         parts = parts or ["nothing new"]
         if report.waiting and not self._watch:
             parts.append(f"{report.waiting:,} in the Inbox not counted yet")

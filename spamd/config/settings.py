@@ -18,6 +18,7 @@ from spamd.config.web import Web
 
 Cost = Annotated[float, Meta(ge=0.001, le=1e12)]
 Days = Annotated[int, Meta(ge=0, le=36_500)]
+Keyword = Annotated[str, Meta(pattern=r"^[$A-Za-z][A-Za-z0-9_-]{0,39}\Z")]
 HeaderForm = Literal["spamassassin", "rspamd", "bogofilter"]
 
 
@@ -73,6 +74,12 @@ class Quarantine(Section, frozen=True):
     server: str = ""  # to release a milter's mail through
 
 
+class Categories(Section, frozen=True):
+    enabled: bool = False  # for users who have not chosen
+    precision: Annotated[float, Meta(ge=0.5, le=0.999)] = 0.95
+    keywords: tuple[Keyword, ...] = ("urgent", "to-answer", "complaint")
+
+
 class Settings(Section, frozen=True, kw_only=True):
     database: Path  # always a file: with a server, this host's copy of it
     server: str = field(default="", name="_server")  # no key: the URL, if `database` gave one
@@ -85,6 +92,7 @@ class Settings(Section, frozen=True, kw_only=True):
     senders: Senders = Senders()
     rules: tuple[Rule, ...] = ()
     quarantine: Quarantine = Quarantine()
+    categories: Categories = Categories()
     outbound: Outbound = Outbound()
     attachments: Attachments = Attachments()
     clamd: str = ""

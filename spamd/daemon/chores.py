@@ -1,17 +1,21 @@
-"""What a worker does beside mail: it delivers overdue held mail, and tells of stopped accounts."""
+"""What a worker does beside mail: overdue held mail, stopped accounts, and category models."""
 
 import asyncio
+import os
+import sys
 import time
 from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import formatdate, make_msgid
 from shlex import quote
+from subprocess import DEVNULL, PIPE
 
+from msgspec import json
 from msgspec.structs import replace
 
 from spamd import quarantine
 from spamd.config import Settings
-from spamd.daemon.log import log
+from spamd.daemon.log import flush_log, log
 from spamd.delivery.notices import send_notice
 from spamd.errors import PyspamdError
 from spamd.pipeline import Pipeline
@@ -29,9 +33,31 @@ async def do_chores(pipeline: Pipeline, stop: asyncio.Event) -> None:
     due = time.monotonic() + pause
     while not stop.is_set():
         await asyncio.sleep(0.5)
+        flush_log()
         if pipeline.outbound.has_news or time.monotonic() > due:
             pipeline.outbound.has_news, due = False, time.monotonic() + pause
             await asyncio.to_thread(_round, settings, stop)
+
+
+async def follow_categories(pipeline: Pipeline) -> None:
+    """Labels come from commands, from Dovecot and from other hosts, and all end in the database."""
+    settings, learned = pipeline.settings, None if pipeline.categories.exist else list[object]()
+    program = sys.executable, "-P", "-m", "spamd.training.category_models", str(settings.database)
+    while True:
+        await asyncio.sleep(0.5)
+        try:
+            if (version := pipeline.trainer.categories_version()) == learned:
+                continue
+            command = *program, json.encode(settings.categories)
+            learning = await asyncio.create_subprocess_exec(*command, stdin=DEVNULL, stderr=PIPE)
+            trouble = (await learning.communicate())[1].splitlines()[-1:]
+            if learning.returncode:
+                raise PyspamdError(*map(os.fsdecode, trouble))
+            learned = version
+        except (PyspamdError, OSError) as error:
+            if pipeline.categories.exist:
+                log.warning("categories are not learned yet: %s", error)
+            await asyncio.sleep(_ROUND_SECONDS)
 
 
 def _round(settings: Settings, stop: asyncio.Event) -> None:

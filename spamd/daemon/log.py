@@ -4,6 +4,8 @@ import json
 import logging
 import os
 import re
+from collections import deque
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
 
 from spamd.daemon.metrics import count_message, count_scan, note_hop
@@ -13,6 +15,7 @@ from spamd.types import Envelope, FilterResult
 
 _BARE = re.compile(r"[!#-<>-\[\]-~]+")  # no space, quote, "=" or backslash
 _VALUE_LIMIT = 1000
+_MOST_WAITING = 5000  # lines, in each process
 _NUMBERS = {"probability": float, "size": int, "ms": float}
 
 log = logging.getLogger("spamd")
@@ -44,12 +47,47 @@ class _JsonFormatter(logging.Formatter):
         return _json(line)
 
 
+class _Handler(logging.Handler):
+    """Never waits for whoever reads standard error: lines queue up, and then are dropped."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lines: deque[bytes] = deque()
+        self._dropped = 0
+        os.register_at_fork(after_in_child=self._lines.clear)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if len(self._lines) < _MOST_WAITING:
+            self._lines.append(f"{self.format(record)}\n".encode(errors="backslashreplace"))
+        else:
+            self._dropped += 1
+        self.flush()
+
+    def flush(self) -> None:
+        with self.lock or nullcontext(), suppress(OSError):
+            while self._lines:
+                written = os.write(2, self._lines[0])
+                if rest := self._lines.popleft()[written:]:
+                    self._lines.appendleft(rest)
+            if dropped := self._dropped:
+                self._dropped = 0
+                log.warning(
+                    "%d lines are missing here, because nobody was reading the log", dropped
+                )
+
+
+_handler = _Handler()
+flush_log = _handler.flush
+
+
 def start_logging(form: str = "text") -> None:
     # The journal stamps each line itself.
     stamp = "" if "JOURNAL_STREAM" in os.environ else "%(asctime)s "
-    logging.basicConfig(format=f"{stamp}%(message)s", datefmt="%Y-%m-%dT%H:%M:%S%z", force=True)
-    if form == "json":
-        logging.root.handlers[0].setFormatter(_JsonFormatter())
+    text = logging.Formatter(f"{stamp}%(message)s", "%Y-%m-%dT%H:%M:%S%z")
+    _handler.setFormatter(_JsonFormatter() if form == "json" else text)
+    logging.root.handlers = [_handler]
+    with suppress(OSError):
+        os.set_blocking(2, os.isatty(2))  # a terminal is shared with other programs
     logging.captureWarnings(True)
     log.setLevel(logging.INFO)
     logging.getLogger("mail.log").setLevel(logging.ERROR)  # aiosmtpd quotes clients unescaped

@@ -28,6 +28,7 @@ SCANS = tuple(map(str, Scan))
 DELAYS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0)
 SILENT_SECONDS = 10.0  # a worker's heartbeat comes each second, unless a message takes its five
 
+WRITER_ROW = 0  # it shares the supervisor's, for its heartbeat
 _ROWS = 4096  # for 256 workers and those of earlier reloads. Row 0 is the supervisor's
 _column = count()
 _HEARTBEAT, _ROWS_USED, _WRITER_READY, _BYTES, _SECONDS = (next(_column) for _ in range(5))
@@ -72,6 +73,12 @@ class SharedCounters:
         self._cells[_ROWS_USED] = max(self._cells[_ROWS_USED], row)
         return row
 
+    def keep_writers_heartbeat(self) -> None:
+        """On a thread, as the writer may rightly spend minutes on one request."""
+        while True:
+            self._cells[WRITER_ROW * _WIDTH + _HEARTBEAT] = time.monotonic()
+            time.sleep(1)
+
     def clear_heartbeat(self, row: int) -> None:
         self._cells[row * _WIDTH + _HEARTBEAT] = 0
 
@@ -99,8 +106,9 @@ class SharedCounters:
         )
         return Totals(
             started=self._started,
-            workers=int(np.sum(heartbeats > max(0, time.monotonic() - SILENT_SECONDS))),
-            writer=bool(sums[_WRITER_READY]),
+            workers=int(np.sum(heartbeats[1:] > max(0, time.monotonic() - SILENT_SECONDS))),
+            writer=bool(sums[_WRITER_READY])
+            and time.monotonic() - self.heartbeat_of(WRITER_ROW) < SILENT_SECONDS,
             deaths=deaths,
             outcomes=outcomes,
             verdicts=verdicts,

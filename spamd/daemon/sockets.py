@@ -9,13 +9,13 @@ from pathlib import Path
 
 from spamd.config import Listener
 from spamd.config.endpoints import Address, parse_address, parse_mode, parse_owner
+from spamd.daemon.log import log
 from spamd.errors import ConfigError
 
 BACKLOG = 4096
 
 _FIXES = {
     errno.EADDRINUSE: "stop what is listening there, or choose another address",
-    errno.EADDRNOTAVAIL: "choose an address of this host",
     errno.EACCES: "choose a port above 1023, or a folder that this user may write to",
     errno.ENOENT: "create its folder first",
 }
@@ -52,7 +52,22 @@ class Sockets(dict[Address, socket.socket]):
 def _bind(address: Address) -> socket.socket:
     if not isinstance(address, Path):
         family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
-        return socket.create_server((address.host, address.port), family=family, backlog=BACKLOG)
+        try:
+            return socket.create_server(
+                (address.host, address.port), family=family, backlog=BACKLOG
+            )
+        except OSError as error:
+            if error.errno != errno.EADDRNOTAVAIL:
+                raise
+        log.warning(
+            "%s is not an address of this host; it is listened on once it becomes one", address
+        )
+        early = socket.socket(family)
+        early.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        early.setsockopt(socket.IPPROTO_IP, socket.IP_FREEBIND, 1)
+        early.bind((address.host, address.port))
+        early.listen(BACKLOG)
+        return early
     if address.is_socket():
         with socket.socket(socket.AF_UNIX) as probe:
             probe.setblocking(False)

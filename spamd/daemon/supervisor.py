@@ -8,6 +8,7 @@ import gc
 import resource
 import signal
 import socket
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,7 +19,7 @@ from spamd.config import Settings
 from spamd.config.endpoints import Maildir, parse_address, parse_next_hop
 from spamd.daemon.children import SIGNALS, BackOff, Body, Child, Lifeline
 from spamd.daemon.log import log, start_logging
-from spamd.daemon.metrics import ROLES, SharedCounters
+from spamd.daemon.metrics import ROLES, WRITER_ROW, SharedCounters
 from spamd.daemon.sockets import Sockets
 from spamd.daemon.watchdog import Heartbeat, Watchdog, notify
 from spamd.daemon.worker import run_worker
@@ -159,6 +160,7 @@ class Supervisor:
     def _be_writer(self, ready: Callable[[], None]) -> None:
         for sock in self._sockets.values():
             sock.close()
+        threading.Thread(target=self._counters.keep_writers_heartbeat, daemon=True).start()
         run_writer(self._settings, ready)
 
     def _start(self, role: str, body: Body) -> None:
@@ -175,8 +177,9 @@ class Supervisor:
             back_off.until = time.monotonic() + 1
         else:
             self._children.append(child)
-            if role == "worker":
-                self._heartbeats[child] = Heartbeat(self._counters, self._row)
+            if role != "web":
+                row = self._row if role == "worker" else WRITER_ROW
+                self._heartbeats[child] = Heartbeat(self._counters, row)
             log.info("%s %d started", role, child.process.pid)
 
     def _watch(self) -> None:
@@ -203,7 +206,7 @@ class Supervisor:
                 log.warning("%s %d took too long to stop", child.role, child.process.pid)
                 child.process.kill()
             elif child in self._heartbeats and self._heartbeats[child].has_stopped():
-                log.error("worker %d is stuck", child.process.pid)
+                log.error("%s %d is stuck", child.role, child.process.pid)
                 child.process.kill()
             elif child.role == "writer" and child.ready and not child.stopping:
                 self._hold_workers_until = 0.0

@@ -1,4 +1,4 @@
-"""Noticing a process that is stuck: systemd watches the supervisor, and it watches its workers."""
+"""Noticing a process that is stuck: systemd watches the supervisor, and it watches the others."""
 
 import math
 import os
@@ -29,7 +29,7 @@ class Watchdog:
 
 
 class Heartbeat:
-    """One worker's, as the supervisor sees it."""
+    """A worker's or the writer's, as the supervisor sees it."""
 
     def __init__(self, counters: SharedCounters, row: int) -> None:
         self._counters, self.row = counters, row

@@ -10,7 +10,7 @@ import uvloop
 
 from spamd.config import Settings
 from spamd.config.endpoints import parse_address
-from spamd.daemon.chores import do_chores
+from spamd.daemon.chores import do_chores, follow_categories
 from spamd.daemon.log import log_message
 from spamd.daemon.metrics import keep_heartbeat
 from spamd.daemon.sockets import BACKLOG, Sockets
@@ -50,7 +50,9 @@ async def _serve(
             connection = partial(speaker, relays[-1], admission)
         servers.append(await _accept(sockets[parse_address(listener.address)], connection))
     keep_heartbeat()
-    chores = asyncio.create_task(do_chores(pipeline, stop))
+    chores = asyncio.gather(
+        do_chores(pipeline, stop), follow_categories(pipeline), return_exceptions=True
+    )
     ready()
     await stop.wait()
     for server, admission in zip(servers, admissions, strict=True):

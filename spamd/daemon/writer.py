@@ -164,6 +164,7 @@ class _WriterServer:
                 raise self._writer.damage  # the next writer sees whether it has been put right
             now = time.monotonic()
             try:
+                self._writer.check_files(thoroughly=now - saved > _SAVE_SECONDS)
                 while self._untrained and now - self._last_label > _QUIET_SECONDS:
                     self._train()
                     await asyncio.sleep(0)

@@ -6,11 +6,14 @@ took it get no second copy at the retry. Those who fared worse are put off once 
 parts them from the others and so gets them an answer of their own.
 
 The notes are empty files named by a digest, so that every worker sees them, after a restart too.
-Without them mail is repeated, never lost.
+Where a file cannot be made, the note is kept in memory that the workers share. Without notes mail
+is repeated, never lost.
 """
 
 import logging
+import mmap
 import os
+import struct
 import time
 from contextlib import suppress
 from hashlib import sha256
@@ -26,38 +29,63 @@ _KEEP_SECONDS = 7 * 86400  # senders give up after five days
 _exists = os.path.exists  # Path.exists raises in a closed folder, which must not stop mail
 
 
+class _NotesInMemory:
+    """Made before the workers are forked. A note has one slot, and pushes out what was there."""
+
+    _SLOT = struct.Struct("32sd")  # a digest, and when it expires
+    _SLOTS = 1 << 16
+
+    def __init__(self) -> None:
+        self._table = mmap.mmap(-1, self._SLOTS * self._SLOT.size + 1)
+
+    @property
+    def used(self) -> bool:
+        return bool(self._table[-1])
+
+    def has(self, note: Path) -> bool:
+        digest, expires = self._SLOT.unpack_from(self._table, self._offset(note))
+        return bool(digest.hex() == note.name and expires > time.time())
+
+    def keep(self, note: Path, seconds: float) -> None:
+        digest, self._table[-1] = bytes.fromhex(note.name), 1
+        self._SLOT.pack_into(self._table, self._offset(note), digest, time.time() + seconds)
+
+    def _offset(self, note: Path) -> int:
+        return int(note.name, 16) % self._SLOTS * self._SLOT.size
+
+
+_memory = _NotesInMemory()
+
+
 class PartialDeliveries:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
     def put_off(self, sender: str, recipient: str) -> bool:
         """True once for a recipient who fared worse."""
-        return _exists(self._folder) and self._remove(self._note(sender, recipient))
+        return self._any() and self._remove(self._note(sender, recipient))
 
     def served(self, sender: str, recipients: list[str], head: bytes) -> set[str]:
         """Those who have this message."""
-        if not _exists(self._folder):
+        if not self._any():
             return set()
         message = _fingerprint(head)
-        return {each for each in recipients if _exists(self._note(sender, each, message))}
+        notes = {each: self._note(sender, each, message) for each in recipients}
+        return {each for each, note in notes.items() if _exists(note) or _memory.has(note)}
 
     def note(self, sender: str, answers: list[tuple[str, Reply]], head: bytes) -> None:
         """The answers, by recipient, differ."""
         best = min(answer.code // 100 for _, answer in answers)
         message = _fingerprint(head)
-        try:
-            self._folder.mkdir(mode=0o700, exist_ok=True)
-            for recipient, answer in answers:
-                if answer.accepted:
-                    self._note(sender, recipient, message).touch()
-                elif answer.code // 100 != best:
-                    self._note(sender, recipient).touch()
+        for recipient, answer in answers:
+            if answer.accepted:
+                self._keep(self._note(sender, recipient, message))
+            elif answer.code // 100 != best:
+                self._keep(self._note(sender, recipient))
+        with suppress(OSError):  # such as that another worker was first
             for path in self._folder.iterdir():
-                with suppress(FileNotFoundError):  # another worker was first
-                    if path.stat().st_mtime < time.time() - _KEEP_SECONDS:
-                        path.unlink()
-        except OSError as error:
-            log.error("some recipients will get a message twice: %s", error)
+                if path.stat().st_mtime < time.time() - _KEEP_SECONDS:
+                    path.unlink()
 
     def settle(self, sender: str, recipients: set[str], head: bytes) -> None:
         """The client is about to hear 250, so a message like this one will be a new message."""
@@ -67,10 +95,24 @@ class PartialDeliveries:
         with suppress(OSError):
             self._folder.rmdir()  # if it is empty: other mail then pays for no fingerprint
 
+    def _any(self) -> bool:
+        return _memory.used or _exists(self._folder)
+
+    def _keep(self, note: Path) -> None:
+        try:
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            note.touch()
+        except OSError as error:
+            _memory.keep(note, _KEEP_SECONDS)
+            log.error("after a restart, some recipients may get a message twice: %s", error)
+
     def _note(self, sender: str, recipient: str, message: bytes = b"") -> Path:
         return self._folder / sha256(ascii((sender, recipient, message)).encode()).hexdigest()
 
     def _remove(self, note: Path) -> bool:
+        if _memory.has(note):
+            _memory.keep(note, -1)
+            return True
         try:
             note.unlink()
         except OSError:

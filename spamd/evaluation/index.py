@@ -9,11 +9,18 @@ from spamd.errors import NoInputError, NotMailError
 from spamd.model.labels import Label
 
 _SIZE_LIMIT = 64 << 20  # over a million messages
-_FORM = "An index has `ham PATH` or `spam PATH` on each line"
+_FORM = "An index has `ham PATH` or `spam PATH` on each line, or a category and a PATH"
 
 
 def read_index(index: Path) -> list[tuple[Label, Path]]:
-    """Looks for every file at once, so that a slip in the last line costs no long replay."""
+    return [(Label(name.lower()), path) for name, path in read_entries(index, tuple(Label))]
+
+
+def read_entries(index: Path, labels: tuple[str, ...] = ()) -> list[tuple[str, Path]]:
+    """Looks for every file at once, so that a slip in the last line costs no long replay.
+
+    With no `labels`, a line's first word is any category.
+    """
     if index.is_dir():
         index /= "index"
     entries = []
@@ -21,7 +28,7 @@ def read_index(index: Path) -> list[tuple[Label, Path]]:
         words = line.strip().split(None, 1)
         if not words or words[0].startswith("#"):
             continue
-        if len(words) < 2 or words[0].lower() not in tuple(Label) or "\0" in line:
+        if len(words) < 2 or (labels and words[0].lower() not in labels) or "\0" in line:
             raise NotMailError(
                 f"{index}, line {number}: cannot read {line.strip()[:60]!r}. {_FORM}; "
                 "mailboxes go after --ham and --spam"
@@ -33,7 +40,7 @@ def read_index(index: Path) -> list[tuple[Label, Path]]:
             raise NoInputError(f"{index}, line {number}: there is no file {path}")
         if not os.access(path, os.R_OK):
             raise NoInputError(f"{index}, line {number}: {path}: Permission denied")
-        entries.append((Label(words[0].lower()), path))
+        entries.append(("INBOX" if words[0].lower() == "inbox" else words[0], path))
     if not entries:
         raise NotMailError(f"{index} lists no message. {_FORM}")
     return entries

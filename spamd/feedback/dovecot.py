@@ -9,20 +9,25 @@ import fcntl
 import logging
 import os
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import DecodeError, msgpack
+from msgspec import DecodeError, Struct, msgpack
 
 from spamd.config import Settings
 from spamd.config.users import Directory
 from spamd.disk import sync
 from spamd.errors import PyspamdError
+from spamd.feedback.filing import add_category_labels, category_label, category_of, keywords_in
 from spamd.feedback.reports import unwrap_forward
-from spamd.mail.folder_names import GOOD_MAIL, kind_of, split_name
+from spamd.mail.folder_names import GOOD_MAIL, FolderKind, kind_of, split_name
 from spamd.model.labels import Label, Source
 from spamd.training.background import add_labels
+from spamd.training.category_models import CategoryModels
+from spamd.training.edits import CategoryLabel
+from spamd.training.maintenance import files_of
 from spamd.types import LabelledMessage
 
 log = logging.getLogger(__name__)
@@ -33,7 +38,16 @@ _RETRY_SECONDS = 10.0
 _AT_ONCE = 1000
 _COUNTER = "last-number"
 
-_decode = msgpack.Decoder(tuple[bytes, Label, bytes]).decode
+
+class Move(Struct, array_like=True):
+    message: bytes
+    label: Label | None  # None for one that only says how the message is filed
+    user: bytes
+    folder: bytes = b""
+    flags: bytes = b""
+
+
+_decode = msgpack.Decoder(Move).decode
 _moves: dict[Path, Moves] = {}
 
 
@@ -54,13 +68,17 @@ def erase_moves(settings: Settings, is_theirs: Callable[[str], bool]) -> None:
         for path in folder.glob("*.*"):
             with suppress(FileNotFoundError):  # a draft that has just been renamed
                 try:
-                    unwanted = is_theirs(os.fsdecode(_decode(path.read_bytes())[2]))
+                    unwanted = is_theirs(os.fsdecode(_decode(path.read_bytes()).user))
                 except DecodeError:  # cut short by a crash, unless it is still being written
                     unwanted = time.time() - path.stat().st_mtime > _PATIENCE_SECONDS
                 if unwanted:
                     path.unlink()
     finally:
         os.close(lock)
+
+
+def _kind_of(move: Move) -> FolderKind:
+    return kind_of(split_name(os.fsdecode(move.folder)))
 
 
 def _folder_of(settings: Settings) -> Path:
@@ -75,11 +93,11 @@ class Moves:
         self._counter_checked = False
         self._learning = asyncio.create_task(self._learn_all())
 
-    async def add(self, message: bytes, label: Label, user: str, folder: str = "") -> None:
+    async def add(self, move: Move) -> None:
         """On return the move is on the disk. Raises OSError."""
-        if label is Label.HAM and kind_of(split_name(folder)) not in GOOD_MAIL:
+        if move.label is Label.HAM and _kind_of(move) not in GOOD_MAIL:
             return  # deleting spam, or filing it as spam elsewhere, does not make it good mail
-        await asyncio.to_thread(self._save, msgpack.encode((message, label, os.fsencode(user))))
+        await asyncio.to_thread(self._save, msgpack.encode(move))
         if self._learning.done():
             self._learning = asyncio.create_task(self._learn_all())
 
@@ -139,6 +157,7 @@ class Moves:
     async def _learn(self, paths: list[Path]) -> None:
         try:
             outcomes = await add_labels(self._settings, self._labels(paths))
+            await asyncio.to_thread(self._learn_categories, paths)
         except PyspamdError, OSError:
             raise
         except Exception as error:  # such as a file that a power cut emptied
@@ -150,7 +169,7 @@ class Moves:
             log.error("a moved message cannot be learned, and is passed over: %r", error)
         else:
             counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
-            log.info("moved messages: %s", counts)
+            log.info("moved messages: %s", counts or "only filed")
         for path in paths:
             path.unlink()
         # A move that came back after a power cut would undo later corrections.
@@ -158,10 +177,27 @@ class Moves:
 
     def _labels(self, paths: list[Path]) -> Iterator[LabelledMessage]:
         for path in paths:
-            message, label, name = _decode(path.read_bytes())
-            user = os.fsdecode(name)
+            move = _decode(path.read_bytes())
+            message, label, user = move.message, move.label, os.fsdecode(move.user)
+            if not label:
+                continue
             attached = unwrap_forward(message, self._users, user)
             # Taking a forward out of Junk takes the report back, and vouches for nothing in it.
             meant = None if attached and label is Label.HAM else label
             for one in attached or [message]:
                 yield LabelledMessage(one, meant, user, Source.MOVE)
+
+    def _learn_categories(self, paths: list[Path]) -> None:
+        settings, labels = self._settings, defaultdict[str, list[CategoryLabel]](list)
+        for move in (_decode(path.read_bytes()) for path in paths):
+            kind, flags = _kind_of(move), os.fsdecode(move.flags).split()
+            folder = category_of(os.fsdecode(move.folder), kind)
+            if not move.label and (folder or kind is FolderKind.JUNK):
+                keywords = keywords_in(flags, settings)
+                label = category_label(move.message, folder, keywords, "\\Seen" in flags)
+                label.excerpt = label.excerpt if folder else b""
+                labels[self._users.user_of(os.fsdecode(move.user))].append(label)
+        models = CategoryModels(files_of(settings), settings.categories)
+        for user, theirs in labels.items():
+            if models.choice_of(user).enabled and not self._users.opted_out(user):
+                add_category_labels(settings, user, theirs)

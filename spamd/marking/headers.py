@@ -10,7 +10,7 @@ from spamd.marking.splicing import Field, Marker
 
 RESULT_HEADER = "X-Pyspamd-Result"
 
-_UNTOUCHED = Reason.OWN, Reason.SEALED
+FILING_HEADERS = "x-pyspamd-folder", "x-pyspamd-folder-", "x-pyspamd-keywords"
 _WARNED_OF = Reason.DANGEROUS_FILE, Reason.VIRUS
 _MOST_STARS = 50  # as in SpamAssassin
 _NO_WORD = re.compile(r"[^0-9A-Za-z-]")
@@ -74,8 +74,10 @@ class Marking:
         self.names = (*names, "x-pyspamd-") if removes else ()
 
     def marks(self, decision: Decision, id: str, scan: str = "") -> Marks:
-        if decision.reason in _UNTOUCHED:
+        if decision.reason == Reason.SEALED:
             return Marks()
+        if decision.reason == Reason.OWN:  # or one user could choose a folder for another
+            return Marks(forged=FILING_HEADERS if self.names else ())
         if decision.reason == Reason.OPTED_OUT:
             return Marks(forged=self.names)
         if decision.unscored:

@@ -1,5 +1,6 @@
 """Opening a site's database, and saying plainly why that failed."""
 
+import errno
 import os
 import sqlite3
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ KEPT_IN = "messages", "labels", "held_mail"  # a database with none has nothing 
 
 APPLICATION_ID = 0x70797370  # "pysp", in the file's header
 _BUSY_SECONDS = 10
+_LEAST_SQLITE = 3, 37  # for pragma_table_list
 AMONG = "IN (SELECT value FROM json_each(?))"  # takes any number of values, as a JSON list
 
 Connection = sqlite3.Connection
@@ -42,6 +44,21 @@ def plain_errors(path: Path) -> Iterator[None]:
         raise StoreError(f"{error.filename or path}: {error.strerror or error}") from error
 
 
+def is_lack_of_room(error: StoreError) -> bool:
+    """On a full disk, SQLite fails to make its log and index in several ways."""
+    name = getattr(error.__cause__, "sqlite_errorname", "")
+    full = getattr(error.__cause__, "errno", 0) in (errno.ENOSPC, errno.EDQUOT)
+    return full or name.startswith(("SQLITE_FULL", "SQLITE_IOERR_SHM", "SQLITE_IOERR_WRITE"))
+
+
+def _insist_on_sqlite() -> None:
+    if sqlite3.sqlite_version_info < _LEAST_SQLITE:
+        raise StoreError(
+            f"this Python has SQLite {sqlite3.sqlite_version}, and pyspamd needs 3.37 or later. "
+            "Use a Python that brings its own, such as conda-forge's"
+        )
+
+
 def _damaged(path: Path, cause: str) -> DamagedError:
     return DamagedError(
         f"{path}: {cause}. It was left as it is: restore a backup, or move it away and train again"
@@ -56,6 +73,7 @@ def check_every_page(db: Connection, files: DatabaseFiles) -> None:
 
 def open_to_write(files: DatabaseFiles | None) -> Connection:
     """Create or migrate as needed. With no files, the database lives in memory."""
+    _insist_on_sqlite()
     if files:
         with suppress(FileExistsError):
             os.close(files.create(files.database))
@@ -83,6 +101,7 @@ def open_to_write(files: DatabaseFiles | None) -> Connection:
 @contextmanager
 def reading(files: DatabaseFiles, any_format: bool = False) -> Iterator[Connection | None]:
     """One consistent view of the database, or None if there is none yet."""
+    _insist_on_sqlite()
     with plain_errors(files.database):
         if not files.database.exists():
             yield None
@@ -146,6 +165,7 @@ def write_snapshot(db: Connection, target: Path, beside: DatabaseFiles | None = 
     try:
         with plain_errors(target):
             with os.fdopen(beside.create(draft) if beside else create_private(draft)) as file:
+                db.execute("PRAGMA secure_delete = ON")  # leaves no stray copies of rows
                 db.execute("VACUUM INTO CAST(? AS TEXT)", (os.fsencode(draft),))
                 os.fsync(file.fileno())
             put_in_place(draft, target)

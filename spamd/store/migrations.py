@@ -259,3 +259,24 @@ def postmasters_tables(db: Database) -> None:
 def digest_claims(db: Database) -> None:
     """When someone began to send the user's digest, until they have finished."""
     db.table("sign_ins").add_column("digesting", float, not_null_default=0)
+
+
+@migrations()
+def categories(db: Database) -> None:
+    db.execute(
+        """CREATE TABLE category_labels (
+            user TEXT NOT NULL, identity BLOB NOT NULL, arrived REAL NOT NULL,
+            folder TEXT NOT NULL, keywords TEXT NOT NULL,
+            weak INTEGER NOT NULL,          -- we filed it, and nobody has seen it yet
+            time REAL NOT NULL,
+            earlier_folder TEXT NOT NULL, earlier_keywords TEXT NOT NULL,
+            earlier_time REAL NOT NULL,     -- 0 if it replaced no label
+            excerpt BLOB NOT NULL,
+            PRIMARY KEY (user, identity))"""
+    )
+    db.table("category_labels").create_index(["user", "arrived"], "category_labels_by_arrival")
+    db.execute(
+        """CREATE TABLE sorting (           -- the fields of a `Choice`
+            user TEXT NOT NULL PRIMARY KEY, enabled INTEGER, precision REAL,
+            changed INTEGER NOT NULL)"""
+    )

@@ -7,23 +7,27 @@ needs a new file, the writer marks the old one, and readers move over.
 
 import mmap
 import os
+import zlib
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 import numpy as np
 
 from spamd.model.model import RECIPE, Model
 from spamd.store.files import DatabaseFiles
 
-_HEADER = np.dtype([("recipe", "S64"), ("size", "i8"), ("edition", "i8"), ("replaced", "i8")])
+_HEADER = np.dtype(
+    [("recipe", "S64"), ("size", "i8"), ("checksum", "i8"), ("edition", "i8"), ("replaced", "i8")]
+)
 _REPLACED = slice(_HEADER.itemsize - 8, _HEADER.itemsize)
 _MODEL_START = 4096
 
 
 class ModelFile:
-    def __init__(self, mapping: mmap.mmap) -> None:
-        self._mapping = mapping
+    def __init__(self, file: IO[bytes], access: int) -> None:
+        self._mapping = mapping = mmap.mmap(file.fileno(), 0, access=access)
+        self._status = os.fstat(file.fileno())
         self._header = np.frombuffer(mapping, _HEADER, 1)[0]
         self.model = Model(np.frombuffer(mapping, np.uint8, offset=_MODEL_START))
 
@@ -39,7 +43,7 @@ class ModelFile:
             if not file.read(_MODEL_START).startswith(_stamp(size)):
                 return None
             access = mmap.ACCESS_WRITE if writable else mmap.ACCESS_READ
-            return cls(mmap.mmap(file.fileno(), 0, access=access))
+            return cls(file, access)
 
     @classmethod
     def publish(cls, files: DatabaseFiles, model: Model) -> Self:
@@ -52,7 +56,7 @@ class ModelFile:
                 file.write(_stamp(_MODEL_START + model.buffer.nbytes).ljust(_MODEL_START, b"\0"))
                 file.write(model.buffer)
                 file.flush()
-                model_file = cls(mmap.mmap(file.fileno(), 0))
+                model_file = cls(file, mmap.ACCESS_WRITE)
             cls._mark_replaced(files)
             draft.replace(files.model_file)
         finally:
@@ -68,7 +72,7 @@ class ModelFile:
     @classmethod
     def _mark_replaced(cls, files: DatabaseFiles) -> None:
         if old := cls.open(files.model_file, writable=True):
-            old._header["replaced"] = 1
+            old.give_up()
 
     @property
     def replaced(self) -> bool:
@@ -78,6 +82,22 @@ class ModelFile:
     def edition(self) -> int:
         return 0 if self.replaced else int(self._header["edition"])
 
+    def lies_at(self, path: Path) -> bool:
+        try:
+            return os.path.samestat(path.stat(), self._status)
+        except FileNotFoundError:
+            return False
+
+    def is_intact(self) -> bool:
+        """By its checksum if it is level with the rows, and otherwise only by its salt."""
+        if self.edition:
+            return bool(zlib.crc32(self.model.buffer) == self._header["checksum"])
+        return bool(self.model.figures["salt"] == self.model.salt != 0)
+
+    def give_up(self) -> None:
+        """Readers then look for another."""
+        self._header["replaced"] = 1
+
     def run_ahead(self) -> None:
         """Call before changing the model."""
         if self.edition:
@@ -85,6 +105,7 @@ class ModelFile:
             self._mapping.flush(0, mmap.PAGESIZE)
 
     def settle(self, edition: int) -> None:
+        self._header["checksum"] = zlib.crc32(self.model.buffer)
         self._mapping.flush()
         self._header["edition"] = edition
 

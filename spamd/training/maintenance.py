@@ -10,6 +10,7 @@ from spamd.store import backup
 from spamd.store.backup import Contents as Contents
 from spamd.store.files import DatabaseFiles
 from spamd.store.records import Amendment
+from spamd.training.category_models import CategoryModels
 from spamd.training.edits import Edit
 from spamd.training.writer import Writer
 from spamd.training.writer_socket import WriterClient, reach_writer
@@ -53,4 +54,6 @@ def back_up(settings: Settings, target: Path) -> Contents:
 
 
 def restore(settings: Settings, source: Path, confirm: Callable[[], None]) -> Contents:
-    return backup.restore(files_of(settings), source, confirm)
+    contents = backup.restore(files_of(settings), source, confirm)
+    CategoryModels(files_of(settings), settings.categories).refresh()
+    return contents

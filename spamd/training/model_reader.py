@@ -34,6 +34,14 @@ class ModelReader:
         self._model_file = model_file
         return model_file.model
 
+    def is_relearning(self) -> bool:
+        """Whether a writer has yet to replace a model file that was made with other tokens."""
+        if self._own or (self._model_file and not self._model_file.replaced):
+            return False
+        with plain_errors(path := self._files.model_file):
+            stale = path.exists() and not ModelFile.open(path)
+            return stale and (self._daemon or self._files.has_writer())
+
     def _vouch_for(self, model_file: ModelFile | None) -> Model:
         with reading(self._files) as db:
             if not db:

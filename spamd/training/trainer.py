@@ -1,10 +1,12 @@
 """The way in for all that changes what is stored: labels, sent mail and history."""
 
 import hmac
+import secrets
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import cache
 from itertools import islice
 from typing import Self
 
@@ -12,7 +14,7 @@ from msgspec.structs import replace
 
 from spamd.config import Settings
 from spamd.config.users import Directory
-from spamd.errors import PyspamdError
+from spamd.errors import PyspamdError, TryLaterError
 from spamd.mail.dates import find_date
 from spamd.model.model import RECIPE, Model
 from spamd.senders.sender_checks import SenderChecks
@@ -24,6 +26,7 @@ from spamd.store.queries.list_entries import StoredEntries
 from spamd.store.queries.live import LiveReader
 from spamd.store.records import HistoryRecord, LabelOutcome, PackedLabel, Undo, pack
 from spamd.store.tables import counts
+from spamd.training.category_models import CategoryModels
 from spamd.training.model_reader import ModelReader
 from spamd.training.model_updater import give_way
 from spamd.training.recorder import Recorder, history_record
@@ -49,6 +52,7 @@ class Trainer:
         self._in_memory = Writer(None, settings.retention) if in_memory else None
         self._recorder = Recorder(files, settings.retention, background=daemon)
         self._live = LiveReader(None if in_memory else files.database)
+        self.categories = CategoryModels(files, settings.categories)
         self.stored_entries = StoredEntries(self._live)
         self.users = Directory(settings)
         self.sender_checks = SenderChecks(settings, Correspondents(self._live))
@@ -70,6 +74,11 @@ class Trainer:
         self.upgrade()
         return self._in_memory.model if self._in_memory else self._reader.model()
 
+    def stand_in(self) -> Model | None:
+        """An empty model, under which the starter scores mail while labels are learned again."""
+        relearning = not self._in_memory and self._settings.starter and self._reader.is_relearning()
+        return _empty_model() if relearning else None
+
     def upgrade(self) -> None:
         """After a release has changed the tokens, learn the labels again, unless a daemon does."""
         if self._upgraded:
@@ -84,7 +93,15 @@ class Trainer:
 
     def sign(self, content: bytes) -> bytes:
         """A digest that only this site can make. Raises PyspamdError if the model is not there."""
+        if self.stand_in():
+            raise TryLaterError("the labels are being learned again; try again in a few minutes")
         return hmac.digest(self.model().salt.to_bytes(8), content, "sha256")
+
+    def categories_version(self) -> list[object]:
+        """It changes with any user's category labels."""
+        return self._live.ask(
+            "SELECT count(*), max(changed), sum(changed % 9973) FROM sorting HAVING count(*)"
+        )
 
     def create_database(self) -> None:
         self.add_labels([])
@@ -126,6 +143,8 @@ class Trainer:
         with self._writer() as writer:
             count = sum(writer.undo(replace(undo, user=name)) for name in names)
             _train(writer, progress)
+        if not self._in_memory:
+            self.categories.refresh()
         return count
 
     def record(self, result: FilterResult, outcome: str, seconds: float = 0.0) -> None:
@@ -160,3 +179,8 @@ def _train(writer: Writer | WriterClient, progress: Progress | None) -> None:
         total = max(total, left)
         if progress:
             progress(total - left, total)
+
+
+@cache
+def _empty_model() -> Model:
+    return Model.empty(secrets.randbits(63))

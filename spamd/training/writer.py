@@ -18,12 +18,19 @@ from spamd.config import Retention
 from spamd.errors import DamagedError, PyspamdError, StoreError, TryLaterError
 from spamd.model.labels import Label
 from spamd.model.model import Model
-from spamd.store.database import empty_log, open_to_write, plain_errors, transaction
+from spamd.store.database import (
+    empty_log,
+    is_lack_of_room,
+    open_to_write,
+    plain_errors,
+    transaction,
+)
 from spamd.store.files import DatabaseFiles
 from spamd.store.model_file import ModelFile
 from spamd.store.postgres import outbox
 from spamd.store.records import Amendment, HistoryRecord, LabelOutcome, PackedLabel, Undo
 from spamd.store.tables import (
+    categories,
     correspondents,
     counts,
     history,
@@ -62,6 +69,7 @@ class Writer:
         with self._plain_errors(), ExitStack() as held:
             self._db = open_to_write(files)
             held.callback(self._db.close)
+            self._status = files.database.stat() if files else None
             if files and files.server:
                 self._replica = Replica(self._db, files)
                 held.callback(self._replica.close)
@@ -73,6 +81,7 @@ class Writer:
                 model_file
                 and model_file.edition
                 and model_file.edition == counts.read_site(self._db).edition
+                and model_file.is_intact()
             ):
                 self._model_file = model_file
             model = self._model_file.model if self._model_file else None
@@ -89,7 +98,7 @@ class Writer:
         try:
             writer = cls(files, retention)
         except BaseException as error:
-            if isinstance(error, StoreError):
+            if isinstance(error, StoreError) and not is_lack_of_room(error):
                 ModelFile.withdraw(files)  # nothing vouches for it now
             os.close(lock)
             raise
@@ -120,6 +129,7 @@ class Writer:
         self._send_all_history()  # so that it is erased too
         with self._transaction(erases=undo.erase, long=True):
             count = ledger.undo(self._db, undo.user, undo.since)
+            count += categories.undo(self._db, undo.user, undo.since)
             correspondents.undo(self._db, undo.user, undo.since)
             if undo.erase and undo.user:
                 history.erase(self._db, undo.user)
@@ -224,6 +234,21 @@ class Writer:
                 self._sweep(erased > 0)
         return more
 
+    def check_files(self, thoroughly: bool) -> None:
+        """Mend a model file that has been deleted or damaged. Raises if the database has gone."""
+        with self._plain_errors():
+            self._insist_on_database()
+            if not (self._files and (model_file := self._model_file)):
+                return
+            if (thoroughly or not model_file.edition) and not model_file.is_intact():
+                ModelFile.withdraw(self._files)
+                self._parts, self._updater = [], ModelUpdater(self._db, self._retention)
+            elif model_file.lies_at(self._files.model_file):
+                return
+            self._saved_change = 0
+        while self.train():
+            pass
+
     def close(self) -> None:
         with self._held:
             self.save()
@@ -309,14 +334,30 @@ class Writer:
     def _labels_held(self, label: Label) -> int:
         return self._updater.learner.updates.labels[label is Label.SPAM] + self._untrained[label]
 
+    def _insist_on_database(self) -> None:
+        """SQLite would go on writing to a file that has been moved away, and to its old log."""
+        if not (self._files and self._status):
+            return
+        path = self._files.database
+        if not (path.exists() and os.path.samestat(path.stat(), self._status)):
+            empty_log(self._db, wait=False)  # so that the file is whole, wherever it is
+            raise StoreError(f"{path} was moved or replaced. Put it back, or restart the daemon")
+
     def _publish(self) -> None:
-        if self._files and not (self._model_file and self._model_file.model is self.model):
+        old = self._model_file
+        if self._files and not (
+            old and old.model is self.model and old.lies_at(self._files.model_file)
+        ):
             self._model_file = ModelFile.publish(self._files, self.model)
+            if old:
+                old.give_up()  # it may have been deleted, and so not found by its name
             self._updater.learner.counts.model = self._model_file.model
 
     @contextmanager
     def _transaction(self, erases: bool = False, long: bool = False) -> Iterator[None]:
         """For every change to what hosts share."""
+        with self._plain_errors():
+            self._insist_on_database()
         if not self._replica:
             with self._own_transaction():
                 yield

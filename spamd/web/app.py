@@ -15,6 +15,7 @@ from spamd.store.records import SCORED, Kind
 from spamd.web import wording
 from spamd.web.auth.login import SignInPages
 from spamd.web.context import Context
+from spamd.web.pages.categories import CategoryPages
 from spamd.web.pages.charts import chart_routes
 from spamd.web.pages.control import ControlPages
 from spamd.web.pages.mail import MailPages
@@ -42,6 +43,7 @@ def create_app(context: Context, review_queue: ReviewQueue, counters: SharedCoun
     app.register_blueprint(chart_routes(context, review_queue, monitor))
     app.register_blueprint(MailPages(context, review_queue).routes())
     app.register_blueprint(ControlPages(context).routes())
+    app.register_blueprint(CategoryPages(context).routes())
     _prepare_templates(app, context)
     chart_styles = (files("spamd.evaluation.report") / "templates" / "style.css").read_text()
 

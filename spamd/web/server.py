@@ -21,6 +21,7 @@ from spamd.web.review_queue import ReviewQueue
 
 _NICENESS = 10
 _THREADS = 6
+_MOST_CONNECTIONS = 4000  # idle ones must not shut out /health
 _IDLE_SECONDS = 30
 
 
@@ -47,6 +48,7 @@ def run_web(
         max_request_header_size=LARGEST_REQUEST // 4,
         channel_timeout=_IDLE_SECONDS,
         cleanup_interval=_IDLE_SECONDS // 3,
+        connection_limit=_MOST_CONNECTIONS,
         asyncore_use_poll=True,
     )
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)

@@ -4,6 +4,7 @@ import json
 
 import click
 
+from spamd.categories.user_model import Sorting
 from spamd.cli.bulk import check_all
 from spamd.cli.options import complete_path, current_settings, user_option
 from spamd.cli.sources import Sources
@@ -25,11 +26,14 @@ def command(user: str, as_json: bool, paths: tuple[str, ...]) -> None:
     with Pipeline(current_settings()) as pipeline:
         sources = Sources(paths, pipeline)
         warned = False
-        for source, decision in check_all(pipeline, sources, user):
+        for source, decision, sorting in check_all(pipeline, sources, user):
             if as_json:
-                print(_json_line(source, decision))
+                print(_json_line(source, decision, sorting))
             else:
                 note = f"  (unscored: {decision.unscored})" if decision.unscored else ""
+                if guess := sorting.folder:
+                    note += f"  ({guess.category} {guess.probability:.2f})"
+                note += "".join(f"  ({keyword})" for keyword in sorting.keywords)
                 say(f"{decision.verdict:<6}  {decision.probability:.4f}  {source}{note}")
             if decision.unscored == "untrained" and not warned:
                 warn(f"nothing is tagged yet. {pipeline.status().tagging}")
@@ -37,8 +41,8 @@ def command(user: str, as_json: bool, paths: tuple[str, ...]) -> None:
         sources.insist_on_mail()
 
 
-def _json_line(source: str, decision: Decision) -> str:
-    line = {
+def _json_line(source: str, decision: Decision, sorting: Sorting) -> str:
+    line: dict[str, object] = {
         "source": source,
         "verdict": decision.verdict,
         "action": decision.action,
@@ -46,5 +50,15 @@ def _json_line(source: str, decision: Decision) -> str:
         "probability": decision.probability,
         "log_odds": decision.log_odds,
     }
-    seldom = {"unscored": decision.unscored, "matched": decision.matched}
+    if guess := sorting.folder:
+        line |= {
+            "category": guess.category,
+            "category_probability": guess.probability,
+            "filed": guess.sure,
+        }
+    seldom = {
+        "unscored": decision.unscored,
+        "matched": decision.matched,
+        "keywords": sorting.keywords,
+    }
     return json.dumps(line | {name: value for name, value in seldom.items() if value})

@@ -45,6 +45,10 @@ def command() -> None:
             site.run("train", "--spam", delivered)
             _heading("7. The next pitch is tagged, with no restart")
             site.send("pitch-again.eml", tagged=True)
+            _heading("8. Teach it a folder of your own, and it suggests that for good mail")
+            site.run("train", "--user", "office@example.org", "--category", "Office", "ham.mbox")
+            if "X-Pyspamd-Category: Office" not in site.read(site.send("good.eml", tagged=False)):
+                raise PyspamdError("the demo failed: no folder was suggested")
     _heading("All of it worked. To set up your own filter: pyspamd init")
 
 
@@ -111,6 +115,9 @@ class Demo:
             except OSError:
                 time.sleep(0.05)
         raise PyspamdError("the demo failed: the daemon did not start")
+
+    def read(self, path: str) -> str:
+        return (self.folder / path).read_text()
 
     def send(self, sample: str, tagged: bool) -> str:
         """Send a sample through the daemon, show what arrived, and return the copy's path."""

@@ -12,9 +12,11 @@ from spamd.cli.path_lists import PathLists
 from spamd.cli.replaying import Paths, say_notes, say_table
 from spamd.cli.terminal import say
 from spamd.config import Costs
+from spamd.evaluation.categories import replay_categories, result_line
 from spamd.evaluation.feedback import Feedback
 from spamd.evaluation.findings import ranking
 from spamd.evaluation.folders import Month, live_a_month
+from spamd.evaluation.index import read_entries
 from spamd.evaluation.measures import errors
 from spamd.evaluation.replay import empty_pipeline, replay
 from spamd.evaluation.summary import Summary, summarise
@@ -32,10 +34,17 @@ _FOLDERS = "folders"
     "messages, all but 50 to 500 messages late, all with 3% wrong, or what imap-train makes of a "
     "month in a careless person's folders.",
 )
+@click.option("--categories", is_flag=True, help="Measure sorting: INDEX has `FOLDER PATH` lines.")
 @replaying.output_option("--results", "FILE", "Write `LABEL LOG_ODDS spam|ham` for each message.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as one JSON object.")
 def command(
-    index: Path | None, ham: Paths, spam: Paths, feedback: str, results: Path | None, as_json: bool
+    index: Path | None,
+    ham: Paths,
+    spam: Paths,
+    feedback: str,
+    categories: bool,
+    results: Path | None,
+    as_json: bool,
 ) -> None:
     """Measure accuracy on labelled mail.
 
@@ -44,6 +53,10 @@ def command(
     """
     settings = current_settings()
     replaying.protect_inputs(results, settings, index, *ham, *spam)
+    if categories:
+        if not index or ham or spam or feedback != Feedback.FULL:
+            raise click.UsageError("--categories takes an INDEX, and no mailboxes or --feedback.")
+        return _evaluate_categories(index, settings.categories.precision, results, as_json)
     stream = replaying.named_stream(index, ham, spam)
     if stream is None:
         raise click.UsageError("Give an INDEX, or --ham and --spam.")
@@ -63,8 +76,7 @@ def command(
     summary = summarise(replayed, settings.costs, stream.notes)
     if as_json:
         taught = {"taught": msgspec.to_builtins(month.taught)} if month else {}
-        print(json.dumps({"feedback": feedback} | msgspec.to_builtins(summary) | taught))
-        return
+        return print(json.dumps({"feedback": feedback} | msgspec.to_builtins(summary) | taught))
     say(f"Replayed {summary.ham:,} ham and {summary.spam:,} spam, with {feedback} feedback.")
     if summary.unscored < len(replayed) and summary.ham and summary.spam:
         if summary.unscored:
@@ -73,7 +85,27 @@ def command(
         _say_calibration(summary)
     if month:
         _say_month(month)
-    say_notes(summary.notes)
+    return say_notes(summary.notes)
+
+
+def _evaluate_categories(
+    index: Path, precision: float, results: Path | None, as_json: bool
+) -> None:
+    guesses = list(replay_categories(read_entries(index), precision))
+    if results:
+        results.write_text("".join(result_line(*one) for one in guesses))
+    right = sum(name == guess.category for name, guess in guesses if guess)
+    moves = [name == guess.category for name, guess in guesses if guess and guess.sure]
+    if as_json:
+        counts = {"messages": len(guesses), "right": right}
+        return print(json.dumps(counts | {"moved": len(moves), "moved_right": sum(moves)}))
+    return say_table(
+        [
+            ("Guessed right", _share(right, len(guesses))),
+            ("Moved", _share(len(moves), len(guesses))),
+            ("Moved to the right folder", _share(sum(moves), len(moves))),
+        ]
+    )
 
 
 def _say_month(month: Month) -> None:

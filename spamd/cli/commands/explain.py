@@ -14,7 +14,7 @@ from spamd.pipeline import Explanation, Pipeline
 from spamd.policy.reasons import grounds, sentences
 from spamd.store.queries.search import Query
 from spamd.store.records import Delivery
-from spamd.types import ParsedMessage
+from spamd.types import ParsedMessage, parsed
 
 
 @click.command("explain")
@@ -96,6 +96,13 @@ def _explain(
     )
     if decision.reason != Reason.SCORE:
         say(f"By its score alone, it would be {probability_of(explanation.log_odds):.4f}.")
+    if not decision.tagged and pipeline.sorts_for(user):
+        sorting = pipeline.sorting(parsed(message).excerpt, user)
+        if guess := sorting.folder:
+            fate = "would be filed there" if guess.sure else "would stay in the Inbox"
+            say(f"Its likeliest folder is {guess.category} ({guess.probability:.0%}). It {fate}.")
+        for keyword in sorting.keywords:
+            say(f"It would be marked {keyword}.")
     if explanation.label:
         say(f"This very message was learned as {explanation.label}.")
     _say_sender(explanation)

@@ -10,6 +10,7 @@ from itertools import chain
 import click
 lazy from tqdm import tqdm
 
+from spamd.cli.category_training import learn_category, learn_folders
 from spamd.cli.labelling import Labeller
 from spamd.cli.options import current_settings, user_option
 from spamd.cli.path_lists import PathLists, paths_option
@@ -35,7 +36,7 @@ _FLAGS = {"--spam": Label.SPAM, "--ham": Label.HAM, "--forget": None}
     "train",
     cls=PathLists,
     options_metavar="[--user USER] [--account PATH...] [--spam PATH...] [--ham PATH...]"
-    " [--forget PATH...] [--sent PATH...] [--audit]",
+    " [--forget PATH...] [--sent PATH...] [--audit] [--category NAME PATH...]",
 )
 @user_option
 @paths_option("--account", "Learn from all the folders of this Maildir, or folder of mailboxes.")
@@ -43,6 +44,7 @@ _FLAGS = {"--spam": Label.SPAM, "--ham": Label.HAM, "--forget": None}
 @paths_option("--ham", "Learn these as good mail.")
 @paths_option("--sent", "Learn whom these were sent to.")
 @paths_option("--forget", "Take these out again.")
+@paths_option("--category", "Learn these as mail of the folder or keyword that is named first.")
 @click.option("--audit", is_flag=True, help="List the labels that look wrong.")
 def command(
     user: str,
@@ -51,6 +53,7 @@ def command(
     ham: tuple[str, ...],
     sent: tuple[str, ...],
     forget: tuple[str, ...],
+    category: tuple[str, ...],
     audit: bool,
 ) -> None:
     """Learn from spam and good mail, or correct a mistake.
@@ -60,11 +63,13 @@ def command(
     the old one. A running daemon uses the result at once.
     """
     flags = _flag_of_each_path({"--forget": forget, "--spam": spam, "--ham": ham})
-    if not (flags or sent or account or audit):
+    if not (flags or sent or account or audit or category):
         raise click.UsageError(
             "Give --account, --spam, --ham or --forget, each with one PATH or more."
         )
     with Pipeline(current_settings()) as pipeline:
+        if category:
+            learn_category(pipeline, user, category[0], category[1:])
         if sent:  # first, so that the checks know who is a correspondent
             _learn_sent(pipeline, sent, user)
         in_bulk = bool(flags or account) and _learn(
@@ -112,6 +117,8 @@ def _learn(
             if one.name not in read and one.files and one.kind not in GOOD_MAIL
         )
     _say_counts(labeller.read, outcomes, sources.skipped)
+    if accounts:
+        learn_folders(pipeline, user, folders)
     for match in listed:
         say(despite_label(match.entry, match.denies))
     if not labeller.counted:

@@ -52,6 +52,14 @@ class Mover:
                     return True
         return False
 
+    def to_folder(self, user: str, message: ParsedMessage, came: float, to: str) -> bool:
+        """From the Inbox."""
+        with Session(login := self._insist_on_login(user)) as session:
+            good = _folders(session, login)[0][1:]
+            if uids := to in good and _find(session, "INBOX", message, came):
+                session.move(uids, to)
+            return bool(uids)
+
     def _insist_on_login(self, user: str) -> Login:
         if not (login := self._login_of(user)):
             raise NoInputError("no account in imap.accounts opens this mailbox")

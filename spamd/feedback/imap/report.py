@@ -32,4 +32,6 @@ class Report(Struct):
     opted_out: bool = False
     scored: int = 0
     moved: int = 0
+    filed: int = 0  # messages whose category was learned
+    sorted: int = 0
     unscored: str = ""  # why new mail was left unscored

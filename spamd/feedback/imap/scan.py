@@ -30,6 +30,7 @@ class Scanner(Struct):
     most: int  # the newest so many of each folder are followed
     warn: Callable[[str], None]
     progress: Progress
+    keywords: tuple[str, ...] | None = None  # of categories, for a user who has sorting on
     failed: list[str] = []  # the folders that could not be read
 
     def scan(self, roles: dict[str, Role], now: float) -> dict[str, Folder]:
@@ -51,14 +52,18 @@ class Scanner(Struct):
     def _read(self, name: str, role: Role, old: Folder | None, now: float) -> Folder:
         stamp = self.session.stamp(name)
         validity, next_uid, _, *changes = stamp
-        learned_from = role not in (Role.OTHER, Role.TRASH)
+        sorting = self.keywords is not None and role is not Role.TRASH
+        learned_from = sorting or role not in (Role.OTHER, Role.TRASH)
         if not learned_from and not self.mailbox.sync.scanned:
             return Folder(role, validity, next_uid, next_uid, stamp)
         if not old or (old.validity, old.role) != (validity, role):
             old = Folder(role, validity, 1)
         elif old.stamp == stamp and any(changes):
             return old
-        floor = max(old.floor, self._floor(self.session.examine(name, validity)))
+        floor = max(
+            old.floor * (not sorting or role is not Role.OTHER),
+            self._floor(self.session.examine(name, validity)),
+        )
 
         def search(*criteria: str) -> set[int]:
             # Mail that came after the STATUS waits for the next look.
@@ -78,6 +83,7 @@ class Scanner(Struct):
             folder.answered, folder.unread = search("ANSWERED"), search("UNSEEN")
             folder.starred, folder.called_junk = search("FLAGGED"), set()
             folder.called_junk.update(*map(self.session.with_keyword, _JUNK_KEYWORDS))
+            folder.keywords = {k: set(self.session.with_keyword(k)) for k in self.keywords or ()}
         return folder
 
     def _floor(self, messages: int) -> int:

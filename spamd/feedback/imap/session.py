@@ -164,6 +164,10 @@ class Session:
         self._change(copy)
         self.remove(uids)
 
+    def add_keyword(self, uids: Sequence[int], keyword: str) -> None:
+        with suppress(CommandFailedError):  # not every server keeps keywords
+            self._change(lambda client: client.add_flags(uids, [keyword], silent=True))
+
     def remove(self, uids: Sequence[int]) -> None:
         """The originals of messages that have been copied."""
 

@@ -29,6 +29,7 @@ from spamd.feedback.imap.session import (
     Session,
     ThrottledError,
 )
+from spamd.feedback.imap.sorting import Sorter
 from spamd.feedback.reports import unwrap_forward
 from spamd.mail.excerpt import Excerpt
 from spamd.mail.folder_names import FolderKind
@@ -113,6 +114,7 @@ class _Sync(Struct):
     addresses: set[str]
     report: Report
     failed: list[str] = []  # the folders that could not be read
+    sorting: bool = False
 
     @property
     def mailbox(self) -> Mailbox:
@@ -126,6 +128,7 @@ class _Sync(Struct):
         junk = [name for name, role in self.report.folders.items() if role is Role.JUNK]
         if self.syncer.filtering and not junk:
             raise NoInputError("there is no Junk folder; create one, or name it with --spam")
+        self.sorting = bool(self.pipeline.categories.choice_of(self.user).enabled)
         self._notice_new_database()
         self._read_sent()  # first, so that the labels know who is a correspondent
         self._leave_out_spam_folders()
@@ -133,6 +136,8 @@ class _Sync(Struct):
         if self.syncer.filtering and not {"INBOX", junk[0]}.intersection(self.failed):
             self._file(junk[0])
         self._learn(rules.owed(self.mailbox))
+        if self.sorting and not self.failed:
+            self._sort()
         self.report.waiting = sum(
             tracked.counts and not (tracked.label or tracked.gone or tracked.own or tracked.decided)
             for tracked in self.mailbox.tracked_messages.values()
@@ -156,6 +161,14 @@ class _Sync(Struct):
             self._file(junk, tries - 1)
         if self.report.moved and not self.syncer.dry_run:
             self._scan()
+
+    def _sort(self) -> None:
+        sorter = Sorter(self.pipeline, self.reader, self.state, self.user, self.report)
+        if not self.syncer.dry_run:
+            sorter.learn()
+        if self.syncer.filtering and not self.report.unscored:
+            for entry in sorter.sort(self.syncer.dry_run):
+                self.syncer.show(entry)
 
     def _leave_out_spam_folders(self) -> None:
         """A folder is judged by a sample, and again whenever it has doubled."""
@@ -191,6 +204,7 @@ class _Sync(Struct):
             self.mailbox.sync.site, self.mailbox.sync.sent = site, {}
             for tracked in self.mailbox.tracked_messages.values():
                 tracked.owed, tracked.identity = bool(tracked.label), b""
+                tracked.filed_in = None
 
     def _read_sent(self) -> None:
         syncer, places = self.syncer, self.mailbox.sync.sent
@@ -215,6 +229,7 @@ class _Sync(Struct):
         scanner = Scanner(
             self.session, self.mailbox, self.addresses, most, syncer.warn, syncer.progress
         )
+        scanner.keywords = syncer.settings.categories.keywords if self.sorting else None
         folders = scanner.scan(self.report.folders, now)
         self.failed += scanner.failed
         if syncer.filtering and not syncer.dry_run:

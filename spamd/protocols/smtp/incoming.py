@@ -3,6 +3,7 @@
 import io
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 from typing import IO
 
 from spamd.mail.headers import READ_LIMIT
@@ -11,6 +12,10 @@ PIECE_SIZE = 1 << 18
 
 # Gives the next piece of the message, and whether it is the last.
 ReadPiece = Callable[[], Awaitable[tuple[bytes, bool]]]
+
+
+class SpoolError(Exception):
+    """The message has been read to its end, but not kept."""
 
 
 class Incoming:
@@ -42,8 +47,14 @@ class Incoming:
     async def spool(self) -> None:
         """Read the rest into a file, so that `pieces` may be used any number of times."""
         while not self.ended:
-            self._spool = self._spool or tempfile.TemporaryFile()  # noqa: SIM115 (see close)
-            self._spool.write(await self._next())
+            piece = await self._next()
+            try:
+                self._spool = self._spool or tempfile.TemporaryFile()  # noqa: SIM115 (see close)
+                self._spool.write(piece)
+                self._spool.flush()
+            except OSError as error:
+                await self.skip()
+                raise SpoolError(f"cannot write a temporary file: {error.strerror}") from error
 
     async def skip(self) -> None:
         while not self.ended:
@@ -67,7 +78,8 @@ class Incoming:
 
     def close(self) -> None:
         if self._spool:
-            self._spool.close()
+            with suppress(OSError):  # it tries again to write what it could not
+                self._spool.close()
 
     async def _next(self) -> bytes:
         piece, self.ended = await self._read()

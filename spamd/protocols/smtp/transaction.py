@@ -31,7 +31,7 @@ from spamd.mail.header_block import header_block
 from spamd.marking.splicing import Marker
 from spamd.pipeline import Pipeline
 from spamd.protocols.reports import ReportReceiver
-from spamd.protocols.smtp.incoming import Incoming, ReadPiece
+from spamd.protocols.smtp.incoming import Incoming, ReadPiece, SpoolError
 from spamd.protocols.smtp.own_mail import own_login
 from spamd.quarantine import LARGEST, hold
 from spamd.store.records import HeldMail
@@ -123,13 +123,22 @@ class Transaction:
                 raise
             self._hold()
             envelope = self._whole_envelope(message.head)
-            if self._relay.reports.is_report(envelope):
-                await self._take_report(envelope, message)
-            if self._relay.answers_each:
-                await self._deliver_each(envelope, message, tell)
-                await self._tell_settled(tell)
-            else:
-                await tell(await self._deliver_to_all(envelope, message))
+            try:
+                await self._serve(envelope, message, tell)
+            except SpoolError as error:
+                answer = replace(replies.LOCAL_TROUBLE, cause=str(error))
+                self._pipeline.log_undecided(envelope, "deferred", answer, message.size)
+                for _ in self.recipients if self._relay.answers_each else [None]:
+                    await tell(answer)
+
+    async def _serve(self, envelope: Envelope, message: Incoming, tell: Tell) -> None:
+        if self._relay.reports.is_report(envelope):
+            await self._take_report(envelope, message)
+        if self._relay.answers_each:
+            await self._deliver_each(envelope, message, tell)
+            await self._tell_settled(tell)
+        else:
+            await tell(await self._deliver_to_all(envelope, message))
 
     def close(self) -> None:
         self._hold()
@@ -177,7 +186,12 @@ class Transaction:
         separate = not isinstance(self._relay.hop, MaildirHop)
         envelope = replace(_for(envelope, waiting), separate_copies=separate)
         result = await self._pipeline.decide_in_turn(envelope, message.head)
-        alike = groupby(range(len(waiting)), lambda place: separate and result.decisions[place])
+
+        def copy_for(place: int) -> object:
+            sorted_ = len(waiting) > 1 and self._pipeline.sorts_for(envelope.recipients[place])
+            return place if sorted_ else result.decisions[place]
+
+        alike = groupby(range(len(waiting)), lambda place: separate and (copy_for(place),))
         copies = [list(places) for _, places in alike]
         if len(copies) > 1:
             await message.spool()

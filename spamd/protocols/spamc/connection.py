@@ -129,7 +129,7 @@ class SpamcConnection(asyncio.Protocol):
 
     async def _save_move(self, request: Request) -> None:
         try:
-            await self._moves.add(*meaning.move_of(request, self._listener))
+            await self._moves.add(meaning.move_of(request, self._listener))
         except Exception as error:
             self._fail(error)
             self._transport.close()

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 
 from spamd.config import Listener
+from spamd.feedback.dovecot import Move
 from spamd.model.labels import Label
 from spamd.protocols.spamc.answers import OK
 from spamd.protocols.spamc.requests import Failure, Request
@@ -42,11 +43,12 @@ def label_of(request: Request, listener: Listener) -> LabelledMessage | None:
     return LabelledMessage(_message(request), Label(kind) if learn else None, _user(request))
 
 
-def move_of(request: Request, listener: Listener) -> tuple[bytes, Label, str, str]:
-    """The message, its label, the user and the folder that it went to."""
+def move_of(request: Request, listener: Listener) -> Move:
     _check_trust(listener)
     said = request.headers
-    return _message(request), Label(said["message-class"]), said["user"], said["folder"]
+    label = None if said["message-class"] == "filed" else Label(said["message-class"])
+    user, folder = os.fsencode(said["user"]), os.fsencode(said["folder"])
+    return Move(_message(request), label, user, folder, os.fsencode(said["flags"]))
 
 
 def told(outcomes: Counter[LabelOutcome]) -> bytes:

@@ -19,9 +19,9 @@ _REQUEST_LINE = re.compile(
     rb"(CHECK|SYMBOLS|REPORT|REPORT_IFSPAM|PROCESS|HEADERS|TELL|PING|SKIP)"
     rb" SPAMC/([0-9]{1,3})\.([0-9]{1,3})[ \t]*\r?\n"
 )
-# What Dovecot says for the Sieve action `pipe "SOCKET" [LABEL, USER, FOLDER]`. The message follows.
+# What Dovecot says for the Sieve action `pipe "SOCKET" [LABEL, USER, FOLDER, FLAGS]`.
 _MOVE_LINE = re.compile(rb"VERSION\tscript\t[34]\t[0-9]\n")
-_MOVE = re.compile(rb"[^\n]+\n(?:env_[^\n]*\n)*-\n(spam|ham)\n([^\n]+)\n(?:([^\n]+)\n)?\n")
+_MOVE = re.compile(rb".+\n(?:env_.*\n)*-\n(spam|ham|filed)\n(.+)\n(?:(.+)\n)?(?:(.+)\n)?\n")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _LENGTH = re.compile(r"[0-9]{1,18}")
 _WITHOUT_MESSAGE = ("PING", "SKIP")
@@ -157,5 +157,6 @@ class RequestReader:
 def _move(preamble: bytes) -> Request:
     if not (move := _MOVE.fullmatch(preamble)):
         raise Failure(os.EX_USAGE, 'Sieve must pipe with the arguments "spam" or "ham", and a user')
-    label, user, folder = (os.fsdecode(argument) for argument in move.groups(b""))
-    return Request("MOVE", (0, 0), {"message-class": label, "user": user, "folder": folder})
+    label, user, folder, flags = (os.fsdecode(argument) for argument in move.groups(b""))
+    said = {"message-class": label, "user": user, "folder": folder, "flags": flags}
+    return Request("MOVE", (0, 0), said)

@@ -35,6 +35,9 @@ CREATE TABLE IF NOT EXISTS {} (
 """
 
 
+type Place = tuple[str, bool, tuple[str, ...]]  # a category, whether it was seen, and keywords
+
+
 class Role(IntEnum):
     INBOX = 1  # or another folder that mail is delivered to
     ARCHIVE = 2
@@ -77,6 +80,7 @@ class Folder(Struct, array_like=True):
     unread: set[int] = set()
     starred: set[int] = set()
     called_junk: set[int] = set()  # by a keyword
+    keywords: dict[str, set[int]] = {}  # those that are categories
 
 
 class TrackedMessage(Struct, array_like=True, gc=False):
@@ -98,6 +102,8 @@ class TrackedMessage(Struct, array_like=True, gc=False):
     gone: float = 0  # when its last copy vanished
     screened: bool = False  # imap-filter leaves it alone
     filed: bool = False  # imap-filter is moving it to Junk
+    sorted: bool = False  # imap-filter has looked for its category
+    filed_in: Place | None = None  # as the categories last learned it
 
 
 class Mailbox(Struct):
@@ -117,6 +123,11 @@ class ImapState:
         tracked_messages = self._read("trails", TrackedMessage)
         folders = {key.decode(): one for key, one in self._read("folders", Folder).items()}
         self.mailbox = Mailbox(sync, folders, tracked_messages)
+
+    def mailboxes_of_user(self) -> int:
+        query = "SELECT count(*) FROM visits WHERE user = ?"
+        with plain_errors(self._path):
+            return int(self._db.execute(query, self._whose[:1]).fetchone()[0]) if self._db else 0
 
     def save(self) -> None:
         if not (self._db and self._keep):

@@ -15,6 +15,7 @@ from spamd.types import LabelledMessage
 from spamd.web.auth.login import session
 from spamd.web.context import Context, Item
 from spamd.web.corrections import Corrections, Done
+from spamd.web.pages.categories import by_category
 from spamd.web.pages.evidence import marked
 from spamd.web.review_queue import DOUBTFUL, LATEST, ReviewQueue
 
@@ -48,7 +49,9 @@ class MailPages:
         items = context.items(viewer, query)
         if items and [term.lower() for term in query.terms] == [items[0].delivery.id]:
             return redirect(url_for(".message", id=items[0].delivery.id), 303)
-        return render_template("search.html", items=items[:PAGE], older=len(items) > PAGE)
+        shown = items[:PAGE]
+        groups = by_category(context, shown) if request.args.get("grouped") else {"": shown}
+        return render_template("search.html", items=shown, groups=groups, older=len(items) > PAGE)
 
     def message(self, id: str) -> ResponseReturnValue:
         context, items = self._context, self._items([id.lower()])

@@ -40,7 +40,12 @@ class Monitor(Collector):
         found = {
             "No worker is answering.": not totals.workers,
             "The writer is not running: nothing is learned or recorded.": not totals.writer,
-            "The model cannot be read: mail is delivered unscored.": not self._model(),
+            "The database has gone: nothing is learned.": (
+                not self._context.settings.database.exists()
+            ),
+            "The model cannot be read: mail is delivered unscored.": not (
+                self._model() or self._reader.is_relearning()
+            ),
         }
         return [fault for fault, present in found.items() if present]
 
@@ -50,6 +55,9 @@ class Monitor(Collector):
         found = {
             "The next hop does not answer: mail is deferred, and waits with its sender.": (
                 self._counters.totals().hop_failing
+            ),
+            "Labels are being learned again: meanwhile the starter model alone scores mail.": (
+                self._reader.is_relearning()
             ),
             "pass_through is on: mail is delivered unscored.": self._context.settings.pass_through,
             "Nothing is tagged until some spam and some good mail are learned.": (

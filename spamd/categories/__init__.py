@@ -1,0 +1,1 @@
+"""Sorting good mail into a user's folders. It shares no weights with the spam model."""

@@ -5,7 +5,7 @@ BIN = $(VENV)/bin
 COMPILED = $(shell grep -rlE '^(import|from) cython' spamd --include='*.py')
 BUILT_FROM = pyproject.toml hatch_build.py $(COMPILED)
 
-.PHONY: demo test lint
+.PHONY: demo test lint wheels deb check-deb
 
 demo: $(VENV)/.installed
 	$(BIN)/pyspamd demo
@@ -18,6 +18,15 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+wheels: $(VENV)/.installed-dev
+	$(BIN)/python -m tools.check_wheels
+
+deb: | $(BIN)/pip
+	$(BIN)/python -m tools.deb.build
+
+check-deb: deb
+	tools/deb/check "$$(ls -t dist/*.deb | head -n 1)" "$$($(BIN)/python -c 'import sys; print(sys.base_prefix)')"
 
 # pip is the last thing that venv writes, so a half-made environment is made again.
 $(BIN)/pip:

@@ -205,6 +205,15 @@ quarantine:
   # The server through which a milter's held mail is released: smtp://127.0.0.1:10026.
   #server: ""
 
+# Sorting good mail into each user's own folders.
+categories:
+  # Do it for every user who has not chosen otherwise on the review page.
+  #enabled: false
+  # How often a move must have been right, before mail is moved.
+  #precision: 0.95
+  # The IMAP keywords that are learned and set. A star teaches "urgent".
+  #keywords: [urgent, to-answer, complaint]
+
 # Your own users' mail.
 outbound:
   # Stop an account that sends a burst of spam to strangers.

@@ -48,10 +48,10 @@ def peer(stream: Path, feedback: Feedback, name: str, keep: Path | None) -> Resu
     rows = []
     with peers.started(name) as rival:
         for label, path in read_index(stream):
-            score, tagged = rival.decide(path.read_bytes())
+            score, tagged = rival.judge(path.read_bytes())
             rows.append((label, score, tagged))
             for earlier, given in users.receive(path, label, tagged):
-                rival.trainer.add_labels(earlier.read_bytes(), given)
+                rival.learn(earlier.read_bytes(), given)
     results = _results(rows)
     if kept:
         kept.write_text("".join(results.lines()))

@@ -10,6 +10,7 @@ With --rspamd, the same mail also goes through rspamd's milter, as Debian sets i
 import argparse
 import http.client
 import os
+import random
 import socket
 import socketserver
 import subprocess
@@ -20,9 +21,11 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
+from PIL import Image
 
 from bench.interop.postfix import (
     SENDERS_AT_ONCE,
@@ -30,13 +33,16 @@ from bench.interop.postfix import (
     through_postfix_alone,
     without_forgeries,
 )
+from bench.speed.paths import descendants_cpu
 from spamd.config import load_settings
 from spamd.mail.identity import identify
 from spamd.mail.read import read_message
 from spamd.pipeline import Pipeline
+from testkit import files
 from testkit.daemon import Daemon
 from testkit.letters import result, without_marks
 from testkit.next_hop import NextHop
+from testkit.post import prose
 from testkit.postfix import OUTSIDE, Postfix
 from testkit.talk import Talk
 from testkit.waiting import eventually, free_port
@@ -76,7 +82,9 @@ def through_pyspamd(lessons, messages):
         daemon = Daemon(folder, None, postfix.listener, workers=2)
         daemon.train(*([m for label, m in lessons if label == kind] for kind in ("ham", "spam")))
         with daemon:
-            copies = send_all(postfix, mailboxes, messages, daemon.cpu_seconds)
+            copies = send_all(
+                postfix, mailboxes, messages, partial(descendants_cpu, daemon.process.pid)
+            )
         pipeline = held.enter_context(Pipeline(load_settings(daemon.config)))
         known = Counter(map(identify, [*messages, *(message for _, message in lessons)]))
         faults = 0
@@ -184,13 +192,24 @@ def through_rspamd(lessons, messages):
         print(f"  tagged: {tagged}")
 
 
+def with_pdf(number):
+    lines = (
+        prose("invoice total amount due order item tax net paid", 99 * number + n, 12)
+        for n in range(60)
+    )
+    logo = Image.frombytes("L", (440, 440), random.Random(number).randbytes(440 * 440))
+    return files.carrying(("invoice.pdf", files.pdf("\n".join(lines), image=logo)), number=number)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("index", type=Path)
     parser.add_argument("--rspamd", action="store_true", help="measure rspamd too")
+    parser.add_argument("--pdf", type=int, default=0, help="send so many 200 KB PDFs instead")
     arguments = parser.parse_args()
     corpus = list(read_corpus(arguments.index))
     lessons, messages = corpus[::2], [message for _, message in corpus[1::2]]
+    messages = [with_pdf(number) for number in range(arguments.pdf)] or messages
     print("pyspamd")
     faults = through_pyspamd(lessons, messages)
     if arguments.rspamd:

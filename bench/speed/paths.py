@@ -23,15 +23,15 @@ CLIENTS = 8
 _SLOWEST_PEERS_SHARE = 10  # SpamAssassin gets every tenth message
 
 
-def descendants_cpu():
-    """Seconds spent so far by the running processes that this one started."""
+def descendants_cpu(parent=None):
+    """Seconds spent so far by the running processes that this one, or `parent`, started."""
     parents, seconds = {}, {}
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError):
             fields, pid = stat.read_text().rpartition(")")[2].split(), int(stat.parent.name)
             parents[pid] = int(fields[1])
             seconds[pid] = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-    family = {os.getpid()}
+    family = {parent or os.getpid()}
     for _ in range(3):
         family |= {pid for pid, parent in parents.items() if parent in family}
     return sum(seconds[pid] for pid in family - {os.getpid()})
@@ -136,9 +136,7 @@ def _server(name, share, clients, sample, _):
     share = share if len(sample.lessons) > 100 else 1
     with peers.started(name) as peer:
         time.sleep(2)
-        learn = served(
-            lambda lesson: peer.trainer.add_labels(*lesson[::-1]), sample.lessons[::share], 1
-        )
+        learn = served(lambda lesson: peer.learn(*lesson[::-1]), sample.lessons[::share], 1)
         score = served(peer.judge, sample.messages[::share], clients)
         return {f"{name} learns": learn, name: score}
 

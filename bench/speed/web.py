@@ -4,7 +4,7 @@
     python -m bench.speed.web writing INDEX             what the indexes cost the writer
     python -m bench.speed.web campaigns INDEX...        how pure the groups are
     python -m bench.speed.web queue INDEX...            the queue's labels against random ones
-    python -m bench.speed.web picture FILE.png          the overview, on the sample mail
+    python -m bench.speed.web picture FILE.png          the review queue, on the sample mail
 
 For `pages`, the corpus is delivered over and over within the last six days, so that every row
 falls in every page's period. A quarter of the rows are one user's, and 200 users share the rest.
@@ -331,8 +331,10 @@ def sample_week():
 def picture(arguments):
     with sample_week() as tokens, chromium() as browser:
         page = browser.new_page(**DESKTOP)
-        page.goto(tokens.link(Viewer("", admin=True)))
-        page.screenshot(path=arguments.file, clip={"x": 0, "y": 0, "width": 1240, "height": 500})
+        page.goto(tokens.link(Viewer("office@example.org")))
+        page.get_by_role("link", name="Review").click()
+        page.get_by_role("button", name="Spam").first.wait_for()
+        page.screenshot(path=arguments.file, clip={"x": 0, "y": 0, "width": 1240, "height": 560})
 
 
 def main():

@@ -50,8 +50,8 @@ async def _serve(
             connection = partial(speaker, relays[-1], admission)
         servers.append(await _accept(sockets[parse_address(listener.address)], connection))
     keep_heartbeat()
-    chores = asyncio.gather(
-        do_chores(pipeline, stop), follow_categories(pipeline), return_exceptions=True
+    chores = list(
+        map(asyncio.create_task, (do_chores(pipeline, stop), follow_categories(pipeline)))
     )
     ready()
     await stop.wait()
@@ -64,7 +64,8 @@ async def _serve(
             break
     for relay in relays:
         relay.hop.close()
-    chores.cancel()  # a round that has begun is finished on its thread
+    for chore in chores:
+        chore.cancel()  # a round that has begun is finished on its thread
 
 
 async def _accept(

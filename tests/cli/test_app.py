@@ -6,13 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import click
 import pytest
 
-from spamd.cli import app
+from tools import reference
 
 PROGRAM = [sys.executable, "-m", "spamd"]
-MANUAL = Path(__file__).parents[2] / "docs/commands.md"
 
 
 @pytest.mark.parametrize("words", ["", "trian", "check", "status --jsn", "explain a b"])
@@ -107,10 +105,6 @@ def test_status_names_a_next_hop_only_where_there_is_one(pyspamd):
     assert listeners == ["milter on unix:/m", "smtp on 127.0.0.1:10025 to maildir:/mail"]
 
 
-def test_the_manual_has_every_command_and_option_and_no_other():
-    usage = dict(re.findall(r"(?m)^## ([a-z-]+)\n\n    pyspamd \1(.*)", MANUAL.read_text()))
-    assert set(usage) == set(app.COMMANDS)
-    for name, line in usage.items():
-        command = app.pyspamd.get_command(click.Context(app.pyspamd), name)
-        options = {opt for param in command.params for opt in param.opts if opt.startswith("--")}
-        assert set(re.findall(r"--[a-z-]+", line)) == options - {"--config"}
+@pytest.mark.parametrize("name", reference.PAGES)
+def test_the_references_are_what_the_code_gives(name):
+    assert (reference.DOCS / name).read_text() == reference.PAGES[name]()

@@ -12,7 +12,7 @@ def test_the_demo_tags_delivers_and_corrects_and_leaves_nothing(pyspamd, monkeyp
         result = pyspamd("demo")
         assert result.status == 0, result.out + result.err
         assert not list(Path(scratch).iterdir())
-    assert re.findall(r"X-Spam-Status: (\w+)", result.out) == ["No", "Yes", "No", "Yes"]
+    assert re.findall(r"X-Spam-Status: (\w+)", result.out) == ["No", "Yes", "No", "Yes", "No"]
     assert not Path("site").exists()
 
 

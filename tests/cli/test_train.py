@@ -61,7 +61,11 @@ def test_an_id_from_the_history_stands_for_its_message(trained, tmp_path):
     ("words", "status", "error"),
     [
         ("", 64, "Give --account, --spam, --ham or --forget"),
-        ("good.eml", 64, "Put --account, --spam, --ham, --sent or --forget before 'good.eml'"),
+        (
+            "good.eml",
+            64,
+            "Put --account, --spam, --ham, --sent, --forget or --category before 'good.eml'",
+        ),
         ("--ham good.eml --user a spam.eml", 64, "before 'spam.eml'"),
         ("--spam --ham good.eml", 64, "--spam needs at least one PATH"),
         ("--ham good.eml --spam", 64, "--spam needs at least one PATH"),

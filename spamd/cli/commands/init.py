@@ -103,11 +103,12 @@ def _say_next_steps(config: Path, settings: Settings, system: bool) -> None:
     found = not os.environ.get("PYSPAMD_CONFIG") and places.find_config(None) == config
     program = "pyspamd" if found else f"pyspamd --config {shlex.quote(str(config))}"
     say()
-    say("1. Train it on your own mail (mbox files, Maildirs or folders of messages):")
-    say(f"     {program} train --spam PATH... --ham PATH...")
+    say("1. It tags spam from the first message. To do better, train it on a Maildir of your own:")
+    say(f"     {program} train --account PATH")
     say("2. Start the daemon:")
     if system:
-        say(f"     cp {shlex.quote(str(shipped / UNIT))} /etc/systemd/system/")
+        if not Path("/lib/systemd/system/pyspamd.service").exists():  # the Debian package's
+            say(f"     cp {shlex.quote(str(shipped / UNIT))} /etc/systemd/system/")
         executable = Path(sys.executable).with_name("pyspamd")
         if f"ExecStart={executable} " not in (shipped / UNIT).read_text(encoding="utf-8"):
             say(f"     # in that copy, make ExecStart begin with {executable}")

@@ -6,7 +6,7 @@ lazy from eld import LanguageDetector
 
 from spamd.checks.context import Context
 
-_CHARACTERS = 400
+_CHARACTERS = 200
 _FEWEST_BYTES = 100  # short notes and tables are often taken for foreign
 _RARE_SHARE = 0.03
 

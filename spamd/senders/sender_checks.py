@@ -66,8 +66,11 @@ class SenderChecks:
         facts = excerpt.facts or self._recorded(excerpt, self.relays.border_hop(excerpt, client))
         if facts.signals is not None:
             return excerpt
-        facts, author = replace(facts, language=language_of(excerpt.text)), author_of(excerpt)
+        facts, author = replace(facts), author_of(excerpt)
         reputation, signals = Reputation(model or _BLANK), []
+        # Telling the language is slow, and only of use beside what its readers usually get.
+        if any(reputation.language_share(names, "") is not None for names in readers[:_READERS]):
+            facts.language = language_of(excerpt.text)
         for names in readers[:_READERS]:
             relationship, familiar = self._relationship(excerpt, names), self._familiar_to(names)
             facts.correspondent |= relationship.written_to

@@ -12,6 +12,7 @@ from typing import Self
 
 from msgspec.structs import replace
 
+from spamd.checks.language import language_of
 from spamd.config import Settings
 from spamd.config.users import Directory
 from spamd.errors import PyspamdError, TryLaterError
@@ -159,6 +160,9 @@ class Trainer:
             give_way()
         message, user = parsed(labelled.message), self.users.user_of(labelled.user)
         excerpt = self.sender_checks.with_facts(message.excerpt, [self.users.names_of(user)], None)
+        if excerpt.facts and not excerpt.facts.language:
+            facts = replace(excerpt.facts, language=language_of(excerpt.text))
+            excerpt = replace(excerpt, facts=facts)
         given = labelled.label, user, labelled.source, labelled.bulk, labelled.time
         return PackedLabel(message.identity, pack(excerpt), *given)
 

@@ -1,4 +1,5 @@
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -6,15 +7,20 @@ import pytest
 from spamd.categories.classifier import Guess
 from spamd.categories.user_model import Sorting
 from spamd.cli.app import run
-from spamd.config import load_settings
+from spamd.config import Settings, load_settings
+from spamd.config.settings import Categories
 from spamd.feedback.filing import add_category_labels, category_label
 from spamd.mail.mime.encoded_words import decode_header
 from spamd.marking.categories import category_fields, filed_as
 from spamd.pipeline import Pipeline
 from spamd.store.queries.categories import labels_of
-from spamd.types import Envelope
+from spamd.store.records import Undo
+from spamd.training.edits import ChooseSorting, FileMessages
+from spamd.training.maintenance import catch_up, edit
+from spamd.types import Envelope, parsed
 from testkit.browser import field
 from testkit.folders import mail_of
+from tests.store.conftest import hosts, postgres, url  # noqa: F401
 from tests.web.rig import ANNA, BOB, Page, words
 
 
@@ -164,3 +170,33 @@ def test_the_page_turns_it_on_suggests_and_groups(pyspamd):
     assert ">Receipts</h2>" in anna.read("/mail?grouped=on")
     anna.post("/folders", precision="0.9")
     assert "category" not in check(pyspamd, "receipt")
+
+
+def test_undo_since_puts_the_earlier_folder_back(pyspamd):
+    teach(pyspamd, "Receipts", "receipt")
+    moment = time.time()
+    teach(pyspamd, "Wrong", "receipt")
+    with Pipeline(load_settings(Path("pyspamd.yaml"))) as pipeline:
+        assert pipeline.trainer.undo(Undo(ANNA, moment)) == 20
+    assert check(pyspamd, "receipt")["category"] == "Receipts"
+
+
+def test_hosts_share_labels_and_choices(hosts):  # noqa: F811
+    first, second, _ = hosts
+    labels = [category_label(mail_of("list", number), "Lists") for number in range(3)]
+    add_category_labels(first.settings, ANNA, labels)
+    edit(first.settings, ChooseSorting(ANNA, True))
+    catch_up(second.settings)
+    with second.pipeline as pipeline:
+        pipeline.categories.refresh()
+        assert pipeline.sorting(parsed(mail_of("list", 9)).excerpt, ANNA).folder.category == "Lists"
+
+
+def test_only_the_latest_users_models_stay_mapped(tmp_path):
+    settings = Settings(database=tmp_path / "mail.db", categories=Categories(enabled=True))
+    users, label = [f"{n}@example.org" for n in range(40)], category_label(mail_of("list", 1), "L")
+    edit(settings, *(FileMessages(user, [label]) for user in users))
+    with Pipeline(settings) as pipeline:
+        pipeline.categories.refresh()
+        assert all(map(pipeline.sorts_for, users))
+    assert Path("/proc/self/maps").read_text().count(f"{settings.database}.categories") == 32

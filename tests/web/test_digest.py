@@ -96,3 +96,10 @@ def test_a_strangers_text_adds_no_line_link_or_recipient(page, hop):
 def test_the_hour_is_the_latest_that_has_struck(hour):
     assert time.localtime(latest_hour(hour))[3:6] == (hour, 0, 0)
     assert 0 < time.time() - latest_hour(hour) < 25 * 3600 + 60
+
+
+def test_with_no_text_kept_it_promises_no_correction(folder, hop):
+    digest = {"users": ["@example.org"], "sender": "spam@example.org", "server": hop.url}
+    page = Page(folder, {"digest": digest}, retention={"text_days": 0})
+    page.deliver([spam(100)], ANNA, keep_text=False)
+    assert send(page) == 0 and "correct the filter" not in text_of(hop.messages[0])

@@ -19,6 +19,7 @@ from testkit.letters import ham
 from testkit.next_hop import NextHop
 from testkit.office import office
 from testkit.scams import of_kind
+from testkit.talk import Talk
 from testkit.waiting import eventually, free_port
 from tests.store.conftest import postgres, url  # noqa: F401
 from tests.web.rig import ANNA, BOB, Page, note
@@ -115,3 +116,18 @@ def test_a_rescue_leaves_junk_and_undo_puts_back_dovecots_label():
                 assert f"spam by {ANNA} (move" in site.run("history", "Lunch")
         expect(tab.get_by_role("status")).to_contain_text("Moved 1 from Junk to the Inbox")
         assert len(site.dovecot.messages(ANNA)) == len(site.dovecot.messages(ANNA, "Junk")) == 1
+
+
+def test_the_overview_says_when_the_next_hop_is_down(folder):
+    web = {"address": f"127.0.0.1:{free_port()}"}
+    with (
+        Daemon(folder, f"smtp://127.0.0.1:{free_port()}", web=web) as daemon,
+        chromium() as browser,
+    ):
+        with Talk(daemon.port) as talk:
+            assert talk.say(b"MAIL FROM:<a@example.net>").startswith(b"451")
+        tab = browser.new_page()
+        tab.goto(TokenSigner(load_settings(daemon.config)).link(Viewer("", admin=True)))
+        expect(tab.locator("h1")).to_have_text("Needs attention")
+        expect(tab.locator("main")).to_contain_text("The next hop does not answer")
+        expect(tab.locator("svg").first).to_contain_text("now")

@@ -16,6 +16,10 @@ HERE = Path(__file__).parent
 HOME = Path("opt/pyspamd")
 PYTHON = HOME / f"bin/python{sysconfig.get_python_version()}"
 _UNNEEDED = "site-packages", "test", "idlelib", "tkinter", "_tkinter*", "__pycache__", "*.a"
+# The copy's OpenSSL would look for certificates where its original was installed.
+_CERTIFICATES = (
+    'import os\nos.environ.setdefault("SSL_CERT_FILE", "/etc/ssl/certs/ca-certificates.crt")\n'
+)
 
 
 def output(*command):
@@ -23,7 +27,7 @@ def output(*command):
 
 
 def install_program(root):
-    base, library = Path(sys.base_prefix), Path(sysconfig.get_path("stdlib"))
+    base, library = Path(sys.base_prefix).resolve(), Path(sysconfig.get_path("stdlib"))
     ignore = shutil.ignore_patterns(*_UNNEEDED)
     shutil.copytree(library, root / HOME / "lib" / library.name, ignore=ignore)
     (root / HOME / "bin").mkdir()
@@ -31,8 +35,11 @@ def install_program(root):
     for needed in _libraries(Path(sys.executable), *library.glob("lib-dynload/*.so")):
         if needed.resolve().is_relative_to(base) and base != Path("/usr"):
             shutil.copy(needed, root / HOME / "lib")
-    pip = sys.executable, "-m", "pip", "--python", root / PYTHON
-    subprocess.run([*pip, "install", "--quiet", "--no-compile", ".[postgresql]"], check=True)
+    pip, wheels = (sys.executable, "-m", "pip", "--quiet"), root.with_name("wheels")
+    subprocess.run([*pip, "wheel", "--wheel-dir", wheels, ".[postgresql]"], check=True)
+    install = "--python", root / PYTHON, "install", "--no-index", "--no-compile"
+    subprocess.run([*pip, *install, *wheels.iterdir()], check=True)
+    (root / HOME / "lib" / library.name / "sitecustomize.py").write_text(_CERTIFICATES)
     if not any((root / HOME).glob("lib/*/site-packages/spamd/*.so")):
         sys.exit("pyspamd's modules were not compiled. Install gcc, and try again.")
     compile_all = root / PYTHON, "-m", "compileall", "-qq", "-j0", "-s", root, "-p", "/"
@@ -59,7 +66,13 @@ def depends(root):
     packages = {line.partition(":")[0] for line in owners.splitlines()} - {"libc6"}
     glibc = output("getconf", "GNU_LIBC_VERSION").split()[-1]
     return ", ".join(
-        [f"libc6 (>= {glibc})", "libarchive13 | libarchive13t64", "passwd", *sorted(packages)]
+        [
+            f"libc6 (>= {glibc})",
+            "libarchive13 | libarchive13t64",
+            "ca-certificates",
+            "passwd",
+            *sorted(packages),
+        ]
     )
 
 

@@ -4,10 +4,14 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import zipfile
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from spamd.config import places
 
@@ -47,6 +51,20 @@ def test_a_wheel_runs_without_the_checkout(tmp_path, compiler):
     assert (tmp_path / "pyspamd.db").exists()
     for path in (*(ROOT / "config").rglob("*"), *(ROOT / "systemd").iterdir()):
         assert (shipped / path.relative_to(ROOT)).exists()
+
+
+def test_every_library_that_the_program_imports_is_installed_with_it():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wanted = project["dependencies"] + project["optional-dependencies"]["postgresql"]
+    declared = {canonicalize_name(Requirement(line).name) for line in wanted}
+    source = "".join(path.read_text() for path in (ROOT / "spamd").rglob("*.py"))
+    imported = set(re.findall(r"(?m)^ *(?:import|from(?= \S+ import)) (\w+)", source))
+    imported -= {"spamd", "cython", *sys.stdlib_module_names}  # the build adds Cython if need be
+    owners = packages_distributions()
+    missing = {
+        n for n in imported if declared.isdisjoint(map(canonicalize_name, owners.get(n, ())))
+    }
+    assert not missing
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")

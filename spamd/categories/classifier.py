@@ -39,6 +39,7 @@ class Classifier(Struct):
     keys: Keys  # in order, for the rows from the second on
     documents: Floats  # how many messages had each token
     weights: Floats  # by token, then SVM and centroid, then category
+    units: Floats  # what a weight of 1 stands for, by the last two of those
     squares: Floats  # each centroid's length, squared
     recency: (
         Floats  # each category's share of the last few dozen labels, and of the last few hundred
@@ -55,8 +56,10 @@ class Classifier(Struct):
         """A column for each category."""
         rows = self.rows(tokens.keys)
         values = tf_idf(tokens, self.documents[rows], self.total)
-        weights = self.weights[rows].reshape(len(rows), 2 * len(self.names))
-        margins, products = (values @ weights).reshape(2, -1)
+        # As bytes, because a table in a file may not be aligned, and NumPy is then slow.
+        weights = self.weights.view(np.uint8).take(rows, 0).view(self.weights.dtype)
+        sums = values @ weights.reshape(len(rows), self.units.size).astype(np.float32, copy=False)
+        margins, products = sums.reshape(2, -1) * self.units
         cosines = (products / np.sqrt(self.squares + 1e-9)).clip(0)
         record = np.log((self.hits + 0.5) / (self.tries - self.hits + 1))
         lately, usually = np.log(self.recency + _LEAST_SHARES)

@@ -50,7 +50,13 @@ class Learner(Classifier):
         tables = np.zeros(1, np.float32), np.zeros((1, 2, len(names)), np.float32)
         squares, hits, tries = np.zeros((3, len(names)), np.float32)
         keys = np.zeros(0, np.int64)
-        state = squares, np.zeros((2, len(names)), np.float32), hits, tries
+        state = (
+            np.ones((2, len(names)), np.float32),
+            squares,
+            np.zeros((2, len(names)), np.float32),
+            hits,
+            tries,
+        )
         return cls([*names], 0, keys, *tables, *state, precision=precision)
 
     def rows(self, keys: Keys) -> NDArray[np.intp]:
@@ -84,13 +90,16 @@ class Learner(Classifier):
         self._set_threshold()
 
     def classifier(self) -> Classifier:
+        """With weights of 16 bits."""
+        units = np.abs(self.weights).max(0) / 32_000 + 1e-12
         keys = np.fromiter(self.vocabulary, np.int64)
         rows = np.append(0, keys.argsort() + 1)
         fields = {name: getattr(self, name) for name in Classifier.__struct_fields__}
         tables: dict[str, Any] = {
             "keys": np.sort(keys),
             "documents": self.documents[rows],
-            "weights": self.weights[rows],
+            "weights": np.rint(self.weights[rows] / units).astype(np.int16),
+            "units": units,
         }
         return Classifier(**fields | tables)
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from msgspec import Raw, Struct, msgpack
-from msgspec.structs import replace
 
 from spamd.categories.classifier import INBOX, Classifier, Guess
 from spamd.categories.features import tokens_of, words_of
@@ -93,8 +92,7 @@ def learn(labels: Sequence[Filed], earlier: Fits, precision: float) -> UserModel
         learner = _fitted(examples, earlier.get(name, {}), precision)
         if name:  # a keyword hides nothing, so it need not wait for a record
             learner.threshold = least_probability(precision) if len(learner.names) > 1 else math.inf
-        classifier = learner.classifier()
-        classifiers[name] = replace(classifier, weights=classifier.weights.astype(np.float16))
+        classifiers[name] = learner.classifier()
         fits[name] = {identity: _fit(one, learner.names) for identity, one in examples.items()}
     return UserModel(classifiers, Raw(msgpack.encode(fits)))
 

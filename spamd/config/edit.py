@@ -6,9 +6,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
-import webencodings
 import yaml
 from msgspec.structs import replace
+from w3lib.encoding import read_bom
 
 from spamd.config.document import Document
 from spamd.config.load import load_settings
@@ -22,15 +22,17 @@ def write_costs(config: Path, changes: dict[str, float]) -> None:
     wanted = Document(config).read(Settings)
     wanted["costs"] = replace(wanted.get("costs", Costs()), **changes)
     content = path.read_bytes()
-    text, encoding = webencodings.decode(content, "utf-8")
-    bom = content.removesuffix(webencodings.encode(text, encoding))
+    encoding = read_bom(content)[0] or "utf-8"
+    text = content.decode(encoding)
+    bom = "\ufeff" * text.startswith("\ufeff")
+    text = text.removeprefix(bom)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".pyspamd-") as folder:
         draft = Path(folder, path.name)
         try:
             for key, value in changes.items():
                 text = _with_value(text, "costs", key, f"{value:.15g}")
             with draft.open("wb") as file:
-                file.write(bom + webencodings.encode(text, encoding))
+                file.write((bom + text).encode(encoding))
                 file.flush()
                 os.fsync(file.fileno())
             load_settings(draft)

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-import webencodings
+from w3lib.encoding import html_to_unicode
 
 from spamd.errors import NoInputError, NotMailError
 from spamd.model.labels import Label
@@ -54,4 +54,4 @@ def _lines(index: Path) -> list[str]:
         raise NoInputError(f"{index}: {error.strerror}") from error
     if len(content) > _SIZE_LIMIT:
         raise NotMailError(f"{index} is over 64 MiB, too large to be an index")
-    return webencodings.decode(content, "utf-8")[0].splitlines()
+    return html_to_unicode("charset=utf-8", content)[1].splitlines()

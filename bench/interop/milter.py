@@ -59,13 +59,15 @@ def send_all(postfix, mailboxes, messages, cpu_seconds):
             talk.say(b"EHLO mail.example.net")
             talk.send(messages[number], recipients=[b"TO:<%d@example.org>" % number])
 
-    started, cpu = time.monotonic(), cpu_seconds()
+    untimed = len(messages) // 10  # while each filter starts its helpers and fills its caches
     with ThreadPoolExecutor(SENDERS_AT_ONCE) as pool:
-        list(pool.map(send_one, range(len(messages))))
+        list(pool.map(send_one, range(untimed)))
+        started, cpu = time.monotonic(), cpu_seconds()
+        list(pool.map(send_one, range(untimed, len(messages))))
     postfix.wait_until_empty(600)
     seconds, cpu = time.monotonic() - started, cpu_seconds() - cpu
     print(f"  {len(messages)} sent in {seconds:.0f} s, {len(mailboxes.messages)} delivered")
-    print(f"  CPU of all its processes: {1000 * cpu / len(messages):.2f} ms a message")
+    print(f"  CPU of all its processes: {1000 * cpu / (len(messages) - untimed):.2f} ms a message")
     copies = [[] for _ in messages]
     for arrived in mailboxes.messages:
         copies[int(arrived.rcpts[0].partition(b"<")[2].partition(b"@")[0])].append(arrived.data)

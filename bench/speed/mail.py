@@ -22,6 +22,11 @@ class Sample(NamedTuple):
     messages: list[bytes]
 
     @property
+    def warm_up(self):
+        """Mail that is not timed afterwards."""
+        return [message for _, message in self.lessons]
+
+    @property
     def kilobytes(self):
         return sum(map(len, self.messages)) / len(self.messages) / 1000
 

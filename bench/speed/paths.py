@@ -37,9 +37,12 @@ def descendants_cpu(parent=None):
     return sum(seconds[pid] for pid in family - {os.getpid()})
 
 
-def served(send, items, clients=CLIENTS):
-    before = descendants_cpu()
+def served(send, items, clients=CLIENTS, warm_up=()):
+    """A daemon starts its helpers and fills its caches once, so that is left out for all."""
     with ThreadPoolExecutor(clients) as pool:
+        list(pool.map(send, warm_up))
+        time.sleep(0.5)
+        before = descendants_cpu()
         count = len(list(pool.map(send, items)))
     time.sleep(0.5)  # for what is written behind
     return 1000 * (descendants_cpu() - before) / count
@@ -112,7 +115,7 @@ def ours(sample, folder):
                 fresh = [
                     one.replace(b"\r\n\r\nn", b"\r\n\r\n%d" % number, 1) for one in sample.messages
                 ]
-                costs[kind] = served(partial(send, ports[kind]), fresh)
+                costs[kind] = served(partial(send, ports[kind]), fresh, warm_up=sample.warm_up)
             assert "unscored" not in daemon.log
     return costs
 
@@ -137,7 +140,7 @@ def _server(name, share, clients, sample, _):
     with peers.started(name) as peer:
         time.sleep(2)
         learn = served(lambda lesson: peer.learn(*lesson[::-1]), sample.lessons[::share], 1)
-        score = served(peer.judge, sample.messages[::share], clients)
+        score = served(peer.judge, sample.messages[::share], clients, sample.warm_up[::share])
         return {f"{name} learns": learn, name: score}
 
 

@@ -9,8 +9,8 @@ from msgspec import Struct
 from spamd.mail.domains import domain_of
 from spamd.mail.excerpt import Excerpt, Link
 
-# An international number, or one as North America writes it.
-PHONE = re.compile(r"\+\d[\d ().-]{7,16}\d|\b\d{3}\W{1,4}\d{3}\W{1,4}\d{4}\b")
+# An international number, or one as North America writes it. A leading set is quick to seek.
+PHONE = re.compile(r"[+\d](?:(?<=\+)\d[\d ().-]{7,16}\d|(?<=\b\d)\d\d\W{1,4}\d{3}\W{1,4}\d{4}\b)")
 
 _LINK_DOMAINS = 6
 

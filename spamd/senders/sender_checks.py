@@ -43,7 +43,7 @@ class SenderChecks:
 
     def warm_up(self) -> None:
         """Load what commands load only when they need it, so that no message waits for that."""
-        language_of("Its tables are loaded for the first text that is long enough. " * 2)
+        language_of("Ein Satz, der lang genug ist, lässt die Tabellen laden. " * 2)
         FamiliarDomains(frozenset({domain_of("example.org")})).resembled_by("exemple.org")
         if self._senders.uses_dns:
             _ = self._dns

@@ -15,6 +15,7 @@ from testkit.daemon import runs
 from testkit.next_hop import HANG_UP, BreakOff
 from testkit.waiting import eventually
 
+_PAGE = 4096
 _AT_LEAST = 8  # messages, to meet each fault however slow the machine is
 
 
@@ -137,6 +138,41 @@ def fill_the_disk(site, seconds):
     filler.unlink()
 
 
+def delete_the_model_file(site, seconds):
+    path = DatabaseFiles(site.database).model_file
+    path.unlink()
+    _endure(site, seconds)
+    eventually(path.exists)
+
+
+def zero_the_model_file(site, seconds):
+    """All but its first page. The writer finds that by the checksum, at its start or sooner."""
+    path = DatabaseFiles(site.database).model_file
+    with path.open("r+b") as file:
+        file.seek(_PAGE)
+        file.write(bytes((before := os.fstat(file.fileno())).st_size - _PAGE))
+    _endure(site, seconds)
+    kill_the_writer(site, seconds)
+    eventually(lambda: path.exists() and not os.path.samestat(path.stat(), before))
+
+
+def move_the_database_away(site, seconds):
+    seen, away = len(site.daemon.log), site.database.rename(site.disk / "away.db")
+    _endure(site, seconds)
+    site.daemon.wait_for_log("has gone", seen)
+    away.rename(site.database)
+
+
+def stop_the_writer(site, seconds):
+    """Mail must get through meanwhile."""
+    [writer] = eventually(lambda: site.daemon.pids("writer"))
+    os.kill(writer, signal.SIGSTOP)
+    _endure(site, seconds)
+    site.settle()
+    with suppress(ProcessLookupError):  # the watchdog has replaced it
+        os.kill(writer, signal.SIGCONT)
+
+
 # After these, processes are new. Under the others they live on, so a leak would show.
 RENEWING = (
     kill_everything,
@@ -144,7 +180,9 @@ RENEWING = (
     kill_a_worker,
     kill_the_workers_before_they_can_answer,
     kill_the_writer,
+    zero_the_model_file,
     reload,
+    stop_the_writer,
 )
 OTHERS = (
     stop_the_next_hop,
@@ -152,4 +190,6 @@ OTHERS = (
     break_the_next_hop_mid_reply,
     lock_the_database,
     fill_the_disk,
+    delete_the_model_file,
+    move_the_database_away,
 )

@@ -19,7 +19,7 @@ def test_a_user_gets_files_that_later_commands_find(pyspamd, tmp_path, monkeypat
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
     result = pyspamd("init")
     assert result.status == 0
-    assert " pyspamd train --spam" in result.out and " pyspamd serve" in result.out
+    assert " pyspamd train --account" in result.out and " pyspamd serve" in result.out
     assert "senders.verify" in result.out and "\\n" not in result.out
     assert "#tagged_ham: 9" in (tmp_path / "config/pyspamd/pyspamd.yaml").read_text()
     database = load_settings(None).database

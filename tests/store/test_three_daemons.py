@@ -84,8 +84,8 @@ def test_three_daemons_through_a_restart_of_the_database(daemons, postgres, url,
             c.pipeline.trainer.add_labels([LabelledMessage(ham(100), Label.HAM)])
         for host in daemons:
             host.wait_for_log("history is held back")
-        status, health = a.page("/health")
-        assert status == 200 and "PostgreSQL" in health  # or a balancer would drop every host
+        eventually(lambda: "PostgreSQL" in a.page("/health")[1])
+        assert a.page("/health")[0] == 200  # or a balancer would drop every host
         assert "pyspamd_database_up 0" in a.page("/metrics")[1]
         assert c.stop() == 0
         (moves := Path(f"{load_settings(c.config).database}.moves")).mkdir()

@@ -50,6 +50,8 @@ class _Helper:
         # Our own environment may hold passwords.
         environment = {"LC_ALL": "C.UTF-8", "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
         environment |= {name: os.environ[name] for name in {"LD_LIBRARY_PATH"} & os.environ.keys()}
+        # Or glibc hands each file's buffers back to the kernel, and faults them in again.
+        environment |= {"MALLOC_MMAP_THRESHOLD_": "4194304", "MALLOC_TRIM_THRESHOLD_": "16777216"}
         silenced = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)]
         with theirs:
             self._pid = os.posix_spawn(

@@ -17,7 +17,11 @@ _PAGES = 3
 _PIXELS = 1100  # along a page's longer side
 _MOST_FILES = 20
 _CODE_STROKES = 100  # a QR code that is drawn, and no picture, has more
+_MOST_SHAPES = 200  # with more, it is quicker to draw the page than to ask where they are
+_QUIET_ZONE = 16  # pixels around a code
 _LONGEST_LINK = 4000
+
+type _Box = tuple[float, float, float, float]  # left, bottom, right and top
 
 
 def read_pdf(data: bytes) -> Contents:
@@ -30,8 +34,8 @@ def read_pdf(data: bytes) -> Contents:
     with document:
         contents = Contents()
         for number, page in enumerate(islice(document, _PAGES)):
-            if not number and _may_show_a_code(page):
-                contents = read_codes(_picture_of(page))
+            if not number and (boxes := _pictures(page)):
+                contents = read_codes(_drawn(page, boxes))
             contents.links += islice(_links(document, page), MAX_FILE_LINKS)
             text = page.get_textpage()
             if count := min(text.count_chars(), MAX_TEXT):
@@ -43,21 +47,45 @@ def read_pdf(data: bytes) -> Contents:
     return contents
 
 
-def _may_show_a_code(page: pypdfium2.PdfPage) -> bool:
-    """Drawing a page costs more than all the rest."""
-    strokes = 0
+def _pictures(page: pypdfium2.PdfPage) -> list[_Box]:
+    """Where a QR code may be. Drawing all of a page would cost more than reading it."""
+    images, paths, strokes = [], [], 0
     for number in range(raw.FPDFPage_CountObjects(page)):
         shape = raw.FPDFPage_GetObject(page, number)
         if (kind := raw.FPDFPageObj_GetType(shape)) == raw.FPDF_PAGEOBJ_PATH:
             strokes += raw.FPDFPath_CountSegments(shape)
-        if kind in (raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_FORM) or strokes > _CODE_STROKES:
-            return True
-    return False
+            paths.append(shape)
+        elif kind in (raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_FORM):
+            images.append(shape)
+    shapes = images + paths * (strokes > _CODE_STROKES)
+    return [page.get_bbox()] if len(shapes) > _MOST_SHAPES else list(map(_box_of, shapes))
 
 
-def _picture_of(page: pypdfium2.PdfPage) -> object:
+def _box_of(shape: object) -> _Box:
+    left, bottom, right, top = sides = [ctypes.c_float() for _ in range(4)]
+    raw.FPDFPageObj_GetBounds(shape, *sides)
+    return left.value, bottom.value, right.value, top.value
+
+
+def _drawn(page: pypdfium2.PdfPage, boxes: list[_Box]) -> memoryview:
+    """The part of the page that holds them all, in shades of grey."""
+    page.set_rotation(0)
+    whole, (lefts, bottoms, rights, tops) = page.get_bbox(), zip(*boxes, strict=True)
     scale = _PIXELS / max(page.get_size())
-    return page.render(scale, grayscale=True, no_smoothimage=True).to_pil()
+    spare = (
+        min(lefts) - whole[0],
+        min(bottoms) - whole[1],
+        whole[2] - max(rights),
+        whole[3] - max(tops),
+    )
+    crop = [max(side - _QUIET_ZONE / scale, 0) for side in spare]
+    if (
+        crop[0] + crop[2] >= page.get_width() - 2 / scale
+        or crop[1] + crop[3] >= page.get_height() - 2 / scale
+    ):
+        crop = [0] * 4  # they lie off the page
+    picture = page.render(scale, crop=crop, grayscale=True, no_smoothimage=True)
+    return memoryview(picture.buffer).cast("B").cast("B", (picture.height, picture.stride))
 
 
 def _links(document: pypdfium2.PdfDocument, page: pypdfium2.PdfPage) -> Iterator[Link]:

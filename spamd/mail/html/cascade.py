@@ -51,7 +51,8 @@ _VANISHING = {
 }
 _SHOWING = frozenset({"display", "visibility", "opacity"})
 _VARIABLE = re.compile(r"var\(\s*+(--[\w-]++)\s*+(?:,((?:[^()]++|\((?!\s*--)[^()]*+\))*+))?\)")
-_MAY_MATTER = re.compile(
+_MAY_SHOW = re.compile("|".join(_SHOWING))
+_MAY_HIDE = re.compile(
     r"none|hidden|collapse|transparent|var\(|scale|clip|opacity|matrix|translate|:\s*-\d{3}"
     r"|color:\s*(?:#f|white|rgb)|(?:font|size|height|width):\s*[0-3]?(?:\.\d+)?(?!\d)"
 )
@@ -78,26 +79,32 @@ class Styled(Struct, gc=False):
     children: Counter[str] | None = None
 
 
-def may_hide(sheets: list[tuple[str, bool]], source: str, reveal: bool) -> bool:
-    """Whether a rule that `Styles` passes over could hide some of this page, or `reveal` some.
+def may_matter(sheets: list[tuple[str, bool]], shown: str, hidden: str) -> bool:
+    """Whether a rule that `Styles` passes over could hide some of this page, or reveal some.
 
-    With each sheet comes whether `Styles` follows its class and ID rules.
+    With each sheet comes whether `Styles` follows its class and ID rules. `shown` has the start
+    tags around visible text, and `hidden` those that hide text which is worth revealing.
     """
-    lowered = ""
+    shown, hidden = (
+        unescape(tags).lower() if "&#" in tags else tags.lower() for tags in (shown, hidden)
+    )
     for sheet, followed in sheets:
         for selectors, text, screens, nested in rules_of(sheet):
-            if not screens & DESKTOP or not (reveal or _MAY_MATTER.search(text)):
+            if not screens & DESKTOP or not (
+                (hidden and _MAY_SHOW.search(text)) or _MAY_HIDE.search(text)
+            ):
                 continue
             hides, beyond, shows = _effects(text[:_MAX_DECLARED])
-            if not (hides or beyond or (shows and reveal)):
+            if not (hides or beyond or (shows and hidden)):
                 continue
             for one in map(str.strip, selectors.split(",", _MAX_SELECTORS)[:_MAX_SELECTORS]):
                 if followed and not nested and not beyond and SIMPLE_SELECTOR.fullmatch(one):
                     continue
-                if selector := parse_selector(one):
-                    lowered = lowered or source.lower()
-                    if _named_in(selector, lowered):
-                        return True
+                if (selector := parse_selector(one)) and (
+                    ((hides or beyond) and _may_match(selector, shown, shown))
+                    or (hidden and not hides and _may_match(selector, hidden, shown + hidden))
+                ):
+                    return True
     return False
 
 
@@ -111,14 +118,21 @@ def _effects(text: str) -> tuple[bool, bool, bool]:
     return hides, beyond, not hides and not _SHOWING.isdisjoint(declared)
 
 
-def _named_in(selector: Selector, source: str) -> bool:
-    """Templates carry many rules for what the page does not hold."""
-    start = max(source.find("<body"), 0)
-    return all(
-        (compound.tag in ("", "html", "body", "tbody") or f"<{compound.tag}" in source)
-        and all(source.find(value or name, start) >= 0 for name, _, value in compound.attributes)
-        for compound in selector.compounds
-    )
+def _may_match(selector: Selector, own: str, around: str) -> bool:
+    """By the tags of the elements in question, and of those around them. Siblings hold anything.
+
+    Templates carry many rules for what the page does not hold.
+    """
+    tags = own
+    for compound in selector.compounds:
+        implied = compound.tag in ("", "html", "body", "tbody")
+        if tags and not (
+            (implied or f"<{compound.tag} " in tags)
+            and all((value or name) in tags for name, _, value in compound.attributes)
+        ):
+            return False
+        tags = "" if compound.combinator in ("+", "~") else around
+    return bool(own)
 
 
 class Cascade:
@@ -145,9 +159,9 @@ class Cascade:
 
     def root(self, source: str) -> Styled:
         """With the elements that a browser supplies where the page has none."""
-        root, lowered = Styled(Element("", {}), None, 0, look=PLAIN), source.lower()
+        root = Styled(Element("", {}), None, 0, look=PLAIN)
         for name in ("html", "body"):
-            if f"<{name}" not in lowered:
+            if not re.search(f"<{name}", source, re.I):
                 root = self.open(root, name, "", False)
         return root
 

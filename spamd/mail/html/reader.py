@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from spamd.mail.excerpt import Link
 from spamd.mail.html.anchors import Anchors
-from spamd.mail.html.cascade import Cascade, Styled, may_hide
+from spamd.mail.html.cascade import Cascade, Styled, may_matter
 from spamd.mail.html.styles import PLAIN, Look, Styles
 from spamd.mail.html.tags import read_attributes, strip_tags, unescape
 from spamd.mail.text import tidy
@@ -154,6 +154,8 @@ class _Scanner:
     sheets: list[tuple[str, bool]]  # each with whether `Styles` follows it rightly
     _cascade: Cascade | None
     _split_words: ssize_t
+    _showing: set[str]  # the start tags around visible text
+    _hiding: set[str]  # and those that hide some
     _has_text: cython.bint
     _markup_room: ssize_t
     _allowance: Allowance
@@ -171,15 +173,16 @@ class _Scanner:
         self._root = self._inner = root = _Element()
         root.name, root.look, root.link = "", PLAIN, None
         self.sheets, self._split_words, self._has_text = [], 0, False
+        self._showing, self._hiding = set(), set()
         self._cascade, root.styled = cascade, cascade.root(source) if cascade else None
 
     @cython.cfunc
     def needs_cascade(self, hides_much: cython.bint) -> cython.bint:
         if self._styles.outdone or not self.sheets:
             return bool(self._styles.outdone)
-        return self._split_words > _FEW_SPLIT_WORDS or may_hide(
-            self.sheets, self.source, hides_much
-        )
+        if self._split_words > _FEW_SPLIT_WORDS:
+            return True
+        return may_matter(self.sheets, " ".join(self._showing), " ".join(self._hiding) * hides_much)
 
     @cython.cfunc
     def scan(self, most: ssize_t) -> list[str]:
@@ -361,11 +364,15 @@ class _Scanner:
             element = element.parent
         allowance, styles = self._allowance, self._styles
         for element in reversed(chain):
-            styled = element.start < element.end or element.name in styles.rules
-            if styled and allowance.style_characters > 0:
-                attributes = self.source[element.start : element.end][:_MAX_STYLED]
+            attributes = self.source[element.start : min(element.end, element.start + _MAX_STYLED)]
+            gone: cython.bint = look.gone
+            if (attributes or element.name in styles.rules) and allowance.style_characters > 0:
                 allowance.style_characters -= len(attributes) + 60
                 look = styles.look(look, element.name, attributes)
+            if not gone:
+                (self._hiding if look.hidden else self._showing).add(
+                    f"<{element.name} {attributes}"
+                )
             element.look = look
         return look
 

@@ -8,11 +8,16 @@ from spamd.mail.bounces import is_bounce
 from spamd.mail.domains import domain_of
 
 _HOST = re.compile(r"(?://|@)([\w.-]+)")
+# By the parts themselves: spam borrows the types of their containers.
 _BY_TYPE = {
     "message/delivery-status": "delivery-report",
-    "multipart/report": "delivery-report",
-    "multipart/encrypted": "signed-by-writer",
-    "multipart/signed": "signed-by-writer",
+    "message/global-delivery-status": "delivery-report",
+    "message/disposition-notification": "delivery-report",
+    "message/feedback-report": "delivery-report",
+    "application/pgp-encrypted": "signed-by-writer",
+    "application/pgp-signature": "signed-by-writer",
+    "application/pkcs7-signature": "signed-by-writer",
+    "application/x-pkcs7-signature": "signed-by-writer",
     "text/calendar": "calendar",
 }
 

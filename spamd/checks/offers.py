@@ -5,7 +5,9 @@ from spamd.checks.summary import Destination, Summary
 
 def check(summary: Summary) -> list[str]:
     topics = summary.topics
-    if summary.threaded or (summary.destination is Destination.OWN and not summary.discussion):
+    # A hijacked account keeps the links of its owner's signature, but writes to nobody by name.
+    to_anyone = summary.discussion or "undisclosed" in summary.headers.get("to", "").lower()
+    if summary.threaded or (summary.destination is Destination.OWN and not to_anyone):
         return []
     signals = [f"offers:{topic}" for topic in ("fortune", "services", "vice") if topic in topics]
     if "approach" in topics:

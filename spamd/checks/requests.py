@@ -13,6 +13,7 @@ _REQUESTS = {
     "parcel": {"parcel"},
     "prize": {"prize"},
 }
+_SEARCHED = 2500  # characters, for a number to call
 _ELSEWHERE = (Destination.ELSEWHERE, Destination.WRITTEN_OUT, Destination.UNNAMED_OWN)
 
 
@@ -28,7 +29,13 @@ def check(summary: Summary) -> list[str]:
         signals.append("asks-for:ransom")
     if summary.named:
         return signals
-    charge = "payment" in topics and "cancel" in topics and not summary.own_links
-    if charge and PHONE.search(summary.opening):
+    disputable = {"payment", "cancel"} <= topics or (
+        "antivirus" in topics and not topics.isdisjoint(("payment", "renewal"))
+    )
+    if disputable and not summary.own_links and PHONE.search(_start(summary)):
         signals.append("asks-for:call-back")
     return signals + ["nameless-greeting"] * ("greeting" in topics)
+
+
+def _start(summary: Summary) -> str:
+    return summary.opening + summary.excerpt.with_attached_text(summary.own_text, _SEARCHED)

@@ -159,7 +159,7 @@ def zero_the_model_file(site, seconds):
 def move_the_database_away(site, seconds):
     seen, away = len(site.daemon.log), site.database.rename(site.disk / "away.db")
     _endure(site, seconds)
-    site.daemon.wait_for_log("has gone", seen)
+    site.daemon.wait_for_log("was moved or replaced", seen)
     away.rename(site.database)
 
 

@@ -66,6 +66,26 @@ def test_links_behind_words_and_in_qr_codes(data):
     assert targets("file", data) == [LINK]
 
 
+@pytest.mark.parametrize(
+    "page",
+    [b"[0 0 595 842] /Rotate 90", b"[190 290 900 900]", b"[0 0 595 842] /CropBox [99 99 340 440]"],
+)
+def test_a_qr_code_is_found_however_its_page_is_turned_or_cut(page):
+    data = files.pdf("Scan this", image=files.code(LINK)).replace(b"[0 0 595 842]", page)
+    assert targets("a.pdf", data) == [LINK]
+
+
+def test_a_picture_off_the_page_does_not_cost_the_text():
+    data = files.pdf(TEXT, image=files.code(LINK)).replace(b"[0 0 595 842]", b"[0 600 595 842]")
+    [file] = attachments(("a.pdf", data))
+    assert "as agreed" in file.text and not file.features
+
+
+def test_a_table_gives_its_links_and_no_prose():
+    [file] = attachments(("circuits.csv", f"Customer,Billing account\nA,{LINK}".encode()))
+    assert (file.text, [link.target for link in file.links]) == ("", [LINK])
+
+
 def test_a_qr_code_that_is_drawn_or_transparent():
     image = files.code(LINK, 1)
     dark = [

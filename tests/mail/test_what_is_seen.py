@@ -67,6 +67,19 @@ def test_letters_that_a_style_hides_are_not_read(sheet, attributes):
     assert page(source).text == "Claim your prize"
 
 
+@pytest.mark.parametrize(
+    "selector", ["h2", "div h2", ".a > h2", "img + h2", "[lang=fr]", ".a .b", "#c h2:nth-child(2)"]
+)
+def test_a_whole_block_is_hidden_or_revealed_by_any_selector(selector):
+    filler = "Autumn walks start on Friday. " * 12
+    body = '<div class="&#97;" id=c><img><H2 class=b lang=fr {}>' + filler + "</H2></div><p>Hello"
+    hiding = page(f"<style>{selector} {{display:none}}</style>" + body.format(""))
+    assert (hiding.text, hiding.hidden) == ("Hello", filler.strip())
+    sheet = f"<style>{selector} {{display:block !important}}</style>"
+    revealing = page(sheet + body.format("style=display:none"))
+    assert (revealing.text, revealing.hidden) == (f"{filler.strip()}\nHello", "")
+
+
 def test_a_responsive_newsletter_shows_one_layout_and_hides_no_filler():
     sheet = "@media (min-width:601px) {.phone {display:none}}"
     sheet += "@media (max-width:600px) {.desk {display:none}}"

@@ -46,6 +46,18 @@ def test_the_shipped_file_is_small_current_and_holds_no_text():
             letter("PayPal <a@mill.example>", ALERT.format("http://x.example")),
             letter("PayPal <a@paypal.com>", ALERT.format("http://paypal.com")),
         ),
+        (
+            "asks-for:call-back",
+            letter(text="Your N0RT0N 360 renewal is done. Questions? (859) 555-0145"),
+            letter(text="Your club renewal is done. Questions? (859) 555-0145"),
+        ),
+        (
+            "offers:fortune",
+            letter(
+                text="You get a grant of 1.5M. https://mill.example", To="undisclosed-recipients:;"
+            ),
+            letter("Mill <tom@mill.example>", "We won a grant of 1.5M. https://mill.example"),
+        ),
         ("brand-look-alike", letter("A <a@paypa1-help.example>"), letter("A <a@paypal.de>")),
         (
             "recipient-domain-claimed:name",
@@ -153,3 +165,19 @@ def test_a_word_from_few_senders_is_left_out():
 def test_words_with_like_class_distributions_share_a_cluster():
     found = cluster(np.array([[90, 10], [10, 90], [18, 2], [50, 50], [3, 25], [21, 20]], float), 3)
     assert (found[0], found[1], found[3]) == (found[2], found[4], found[5]) and len(set(found)) == 3
+
+
+@pytest.mark.parametrize(
+    ("container", "part", "signal"),
+    [
+        ("report", "message/delivery-status", "delivery-report"),
+        ("signed", "application/pgp-signature", "signed-by-writer"),
+    ],
+)
+def test_a_container_without_its_part_earns_nothing(container, part, signal):
+    def signals(kind):
+        top = f"From: a@mill.example\nContent-Type: multipart/{container}; boundary=b\n\n"
+        text = f"{top}--b\n\nHello\n--b\nContent-Type: {kind}\n\nx\n--b--\n"
+        return signals_of(read_excerpt(text.encode()))
+
+    assert signal in signals(part) and signal not in signals("text/plain")

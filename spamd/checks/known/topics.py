@@ -58,9 +58,11 @@ _TOPICS = {
         unclaimed lucrative investment_opportunity investment_proposal donated_to_you diplomat
         business_loan loan_at need_a_loan funds_transfer your_funds investment_funding
         project_funding charity_work oil_company bank_draft deceased late_mr millions_of_dollars
-        inherit investor_who powerball erbschaft millionen darowizna darowiznę spende darlehen
-        geschäftsvorschlag héritage bénéficiaire herencia beneficiario
-        donación millones herança doação milhões erfenis eredità donazione наследство 遺産 遗产
+        inherit investor_who powerball raffle_draw grant_sum grant_of donation_of cash_grant
+        huge_amount huge_sum business_partnership seeking_investment personal_loans spell_caster
+        erbschaft millionen darowizna darowiznę spende darlehen geschäftsvorschlag héritage
+        bénéficiaire herencia beneficiario donación millones herança doação milhões erfenis eredità
+        donazione наследство 遺産 遗产
     """,
     "extortion": """
         hacked hacker webcam trojan spyware pegasus masturbating masturbate porn gehackt piraté
@@ -73,10 +75,12 @@ _TOPICS = {
         your_full_names private_email for_more_details_contact reply_for_more come_to_you_as
         contacting_you your_consent your_contact_from compliments_of attn kindly_reply kindly_get
         kindly_contact kindly_send if_interested if_you_are_interested are_you_interested
-        would_you_be_interested dearest_one with_due_respect
-        good_day_to_you greetings_to_you trying_to_reach_you previous_email_i my_previous_message
-        i_represent my_proposal greetings_of_the_day came_across_your_website checked_your_website
-        reaching_out_because quick_call may_i_send can_i_send shall_i_send
+        would_you_be_interested dearest_one with_due_respect good_day_to_you greetings_to_you
+        trying_to_reach_you previous_email_i my_previous_message i_represent my_proposal
+        greetings_of_the_day came_across_your_website checked_your_website hello_dear hi_dear
+        my_dear_friend all_due_respect email_still_active email_is_still_valid email_still_valid
+        did_you_receive_my_message kindly_respond important_to_discuss reaching_out_because
+        quick_call may_i_send can_i_send shall_i_send
     """,
     "services": """
         seo backlinks guest_post web_design website_design app_development first_page_of
@@ -96,6 +100,9 @@ _TOPICS = {
         cancel cancellation dispute did_not_authorize not_authorize did_not_make didn_t_make
         didn_t_authorize stornieren annuler cancelar
     """,
+    # What false renewals are mostly said to be for.
+    "antivirus": "norton lifelock mcafee webroot avast geek_squad geeksquad total_av",
+    "renewal": "renewal renewed renews auto_renew receipt transaction debited deducted",
     "greeting": """
         dear_customer dear_user dear_client dear_valued dear_member dear_sir dear_email sir_madam
         dear_account dear_friend geehrter_kunde lieber_kunde cher_client estimado_cliente

@@ -52,6 +52,7 @@ _SOURCES = frozenset(
     """.split()  # noqa: SIM905
 )
 _FEWEST_SOURCES = 2
+_TABLES = frozenset({"csv", "tsv"})  # their column names and codes would be taken for prose
 _POSING = re.compile(r"\.(?:pdf|docx?|xlsx?|jpe?g|png|txt)[\s_]*\.\w+$", re.I)
 
 
@@ -72,6 +73,8 @@ class Opener:
             text = tidy(drop_ciphertext(contents.text[: 4 * MAX_TEXT], []), MAX_TEXT, [])
             text = text.encode(errors="replace").decode()
             links = {link.target: link for link in [*find_links(text), *contents.links]}
+            if file.kind == "txt" and extension_of(file.name) in _TABLES:
+                text = ""
             file = replace(
                 file,
                 kind=contents.kind or file.kind,

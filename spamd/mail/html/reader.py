@@ -33,7 +33,7 @@ _BREAK = cython.declare(str, "\x1e")
 _BLOCK = cython.declare(ssize_t, 0)
 _INLINE = cython.declare(ssize_t, 1)
 _ANCHOR = cython.declare(ssize_t, 2)
-_LINE = cython.declare(ssize_t, 3)
+_LINE = cython.declare(ssize_t, 3)  # this kind and the later ones are never left open
 _IMAGE = cython.declare(ssize_t, 4)
 _RAW = cython.declare(ssize_t, 5)
 _VOID = cython.declare(ssize_t, 6)
@@ -261,6 +261,9 @@ class _Scanner:
     @cython.cfunc
     def _enter(self, tag: _Tag, start: ssize_t, end: ssize_t) -> cython.bint:
         source, kind, name = self.source, tag.kind, tag.name
+        if kind >= _LINE and self._cascade is not None:  # it holds no text, but is a sibling
+            self._open(name, start, end, False)
+            self._inner = self._inner.parent
         if kind == _BLOCK:
             if tag.parents is not None and self._inner.name not in tag.parents:
                 self._close(name)

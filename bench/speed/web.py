@@ -205,8 +205,9 @@ def _time_mail(daemon, client, index):
                 client.get(path)
 
     for busy in (False, True) * 5:
-        stop = multiprocessing.Event()
-        browser = multiprocessing.Process(target=browse if busy else lambda _: None, args=(stop,))
+        forking = multiprocessing.get_context("fork")
+        stop = forking.Event()
+        browser = forking.Process(target=browse if busy else lambda _: None, args=(stop,))
         browser.start()
         with Talk(daemon.port) as talk:
             for message in messages:

@@ -64,3 +64,12 @@ WORDS = [
     &#1114112; &nbsp; style= rgba( hsl( 1e999 nan inf % em pt px !important font-size: height:0
     overflow:hidden visibility: text-indent: Content-length: Compress: IPv6: X-IMAP""".split(),
 ]
+
+
+def changed(data, rng):
+    for _ in range(rng.randrange(5)):
+        start, other = rng.randint(0, len(data)), rng.randint(0, len(data))
+        copied = data[other : other + rng.choice([4, 40, 400])]
+        new = rng.choice([rng.choice(WORDS), rng.randbytes(1), b"", copied])
+        data = data[:start] + new + data[start + rng.choice([0, 1, len(new), 30]) :]
+    return data

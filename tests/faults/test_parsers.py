@@ -4,16 +4,8 @@ import random
 
 import pytest
 
-from testkit.fuzz.seeds import SEEDS, WORDS
+from testkit.fuzz.seeds import SEEDS, changed
 from testkit.fuzz.targets import TARGETS
-
-
-def changed(data, rng):
-    for _ in range(rng.randrange(5)):
-        start, other = rng.randint(0, len(data)), rng.randint(0, len(data))
-        new = rng.choice([rng.choice(WORDS), rng.randbytes(1), b"", data[other : other + 40]])
-        data = data[:start] + new + data[start + rng.choice([0, 1, len(new), 30]) :]
-    return data
 
 
 @pytest.mark.parametrize("name", TARGETS)

@@ -253,10 +253,10 @@ class Transaction:
         finally:
             self.close()
             by_outcome: dict[str, list[int]] = {}
+            own_outcome = _OUTCOMES.get(result.decision.action)
             for place, recipient in enumerate(recipients):
                 recipient.answer = answer = recipient.answer or otherwise
-                outcome = not answer.temporary and _OUTCOMES.get(result.decision.action)
-                outcome = outcome or _outcome(answer)
+                outcome = (not answer.temporary and own_outcome) or _outcome(answer)
                 by_outcome.setdefault(outcome, []).append(place)
             for outcome, places in by_outcome.items():
                 reply, theirs = recipients[places[0]].answer, result.only(places)

@@ -131,12 +131,19 @@ def _find(db: Database, query: Query) -> list[Entry]:
     if query.readable:
         db.conn.create_function("readable", 1, cache(query.readable))
     conditions = [*_on_columns(query), *_on_text(db, query)]
-    rows = db.execute(
-        f"SELECT deliveries.rowid, message, kind, {_DELIVERY} FROM deliveries"
-        f" WHERE {' AND '.join(condition for condition, *_ in conditions) or True}"
-        " ORDER BY time DESC, deliveries.rowid DESC LIMIT ?",
-        [*(value for _, *values in conditions for value in values), query.limit],
-    ).fetchall()
+    rows: list[Any] = []
+    # A name at a time: given two, SQLite would sort all of their mail to find the latest.
+    for of_user in _on_user(query):
+        wanted = [*of_user, *conditions]
+        rows += db.execute(
+            f"SELECT time, deliveries.rowid, message, kind, {_DELIVERY} FROM deliveries"
+            f" WHERE {' AND '.join(condition for condition, *_ in wanted) or True}"
+            " ORDER BY time DESC, deliveries.rowid DESC LIMIT ?",
+            [*(value for _, *values in wanted for value in values), query.limit],
+        )
+    rows = [
+        row[1:] for row in sorted(rows, reverse=True)[: query.limit if query.limit >= 0 else None]
+    ]
     labels = defaultdict(list)
     messages = [json.dumps([row[1] for row in rows])] * 2
     given = f"{_LABELS.format(f'message {AMONG}')} ORDER BY time"
@@ -148,17 +155,24 @@ def _find(db: Database, query: Query) -> list[Entry]:
     ]
 
 
+def _hint(query: Query) -> str:
+    """Given IDs, SQLite would still walk an index to save the sorting. A + keeps it off that."""
+    return "+" * any(given is not None for given in (query.ids, query.rows, query.messages))
+
+
+def _on_user(query: Query) -> list[list[Condition]]:
+    if query.user is None:
+        return [[]]
+    return [[(f"{_hint(query)}user = ?", name)] for name in {query.user, query.login or query.user}]
+
+
 def _on_columns(query: Query) -> Iterator[Condition]:
-    # Given IDs, SQLite would still walk an index that saves it the sorting. A + keeps it off that.
-    hint = "+" * any(given is not None for given in (query.ids, query.rows, query.messages))
+    hint = _hint(query)
     if query.since:
         yield f"{hint}time >= ?", query.since
     if query.until < math.inf:
         condition = f"{hint}time <= ? AND (time < ? OR deliveries.rowid < ?)"
         yield condition, query.until, query.until, query.until_row
-    if query.user is not None:
-        names = {query.user, query.login or query.user}
-        yield f"{hint}user IN ({', '.join('?' * len(names))})", *names
     if query.verdict:
         yield "verdict = ?", query.verdict
     if query.kind:

@@ -87,7 +87,7 @@ _SENTENCES = {
 _HOSTS = {
     "address": "a bare IP address",
     "brand-look-alike": "a host that borrows a well-known brand's name",
-    "cheap-suffix": "a domain under a suffix that spammers favour",
+    "cheap-suffix": "a domain whose ending is popular with spammers",
     "free-hosting": "a free hosting service",
     "institution": "a government or a university",
     "mailing-service": "a known mailing service",

@@ -38,9 +38,13 @@ def list_command(name: str, summary: str) -> click.Command:
             if pipeline.queries.files.has_writer():
                 time.sleep(LOOK_SECONDS)
         done = "Removed {} from" if remove else "Added {} to"
-        say(f"{done.format(count)} {owner or 'the site'}'s {name} list.")
+        what = entries[0] if len(entries) == 1 else f"{count:,} of {len(entries):,} entries"
+        say(f"{done.format(what)} {owner or 'the site'}'s {name} list.")
         by_name = any("/" not in one and not one[-1:].isdigit() for one in entries)
         if by_name and not (denies or remove or settings.senders.authenticates):
-            warn("a name is allowed only if it is authenticated, and none is. See `pyspamd doctor`")
+            warn(
+                "this has no effect yet: anyone can forge an address, and nothing here checks "
+                "who really sent a message. `pyspamd doctor` says how to turn that on"
+            )
 
     return command

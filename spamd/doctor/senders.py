@@ -15,6 +15,10 @@ PROPOSAL = (
     "senders.verify: true, and the daemon checks them with DNS queries."
 )
 _RECENT_DAYS = 7
+_NEVER_ALLOWED = warning(
+    "Allowed addresses and domains never count, as nothing checks who really sent a message.",
+    PROPOSAL,
+)
 
 
 def check_senders(settings: Settings) -> Findings:
@@ -24,7 +28,7 @@ def check_senders(settings: Settings) -> Findings:
     if senders.verify:
         yield ok("The daemon checks SPF, DKIM, DMARC and ARC where no trusted host has.")
     if not senders.authenticates and _allows_by_name(senders):
-        yield warning("Allowed addresses and domains never count: none is authenticated.", PROPOSAL)
+        yield _NEVER_ALLOWED
     elif not senders.authenticates:
         yield ok(f"Senders are not authenticated, which is optional. {PROPOSAL}")
     by_milter = any(listener.protocol == "milter" for listener in settings.listeners)
@@ -60,11 +64,13 @@ def _check_lists(senders: Senders) -> Findings:
 
 
 def check_passed_over(settings: Settings) -> Findings:
-    """Where senders are authenticated, one who fails that is not let in by name."""
-    entries = (
-        Queries(settings).unproven_allows(_RECENT_DAYS) if settings.senders.authenticates else []
-    )
-    for entry in entries:
+    """Allow entries that did not count, or cannot. Those of the configuration are checked above."""
+    queries = Queries(settings)
+    if not settings.senders.authenticates:
+        if any(isinstance(parse_entry(entry), str) for entry in queries.allow_entries()):
+            yield _NEVER_ALLOWED
+        return
+    for entry in queries.unproven_allows(_RECENT_DAYS):
         yield warning(
             f"Mail matched `{entry}`, but nothing proved its sender, so the entry did not count.",
             "Ask the sender to sign with DKIM, or allow their server's address instead.",

@@ -1,8 +1,8 @@
 import pytest
 
 from spamd.cli.app import run
-from spamd.config import Listener, Senders, Settings
-from spamd.doctor.senders import check_senders
+from spamd.config import Listener, Senders, Settings, load_settings
+from spamd.doctor.senders import check_passed_over, check_senders
 from testkit.letters import spam
 from tests.senders.mail import ANNA, BOB, proven, sent_to
 
@@ -48,3 +48,17 @@ def test_doctor_asks_each_dns_list_whether_it_serves_this_site(tmp_path, dns, co
     senders = Senders(client_lists=("bl.example",), nameservers=(dns.address,))
     *_, last = check_senders(Settings(database=tmp_path, senders=senders))
     assert last.level == level and "bl.example" in last.text
+
+
+def test_doctor_warns_of_an_allow_entry_that_was_made_by_command(tmp_path, capsys):
+    def said(*arguments):
+        run(["--config", str(tmp_path / "new.yaml"), *arguments])
+        return "".join(capsys.readouterr())
+
+    said("init")
+    assert "Added 192.0.2.1 to the site's allow list" in said("allow", "192.0.2.1")
+    settings = load_settings(tmp_path / "new.yaml")
+    assert not list(check_passed_over(settings))
+    assert "no effect yet" in said("allow", "example.net")
+    [finding] = check_passed_over(settings)
+    assert "never count" in finding.text

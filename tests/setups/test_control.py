@@ -61,7 +61,7 @@ def test_a_wave_is_stopped_by_its_link_and_its_copies_are_taken_back(site):
     assert "would have decided 3 recent" in tried and "known to be good mail: 1" in tried
     site.daemon.reload()
     assert site.receive(wave(4), ANNA).startswith(b"550")
-    eventually(lambda: "wave: reject; 1 hits" in site.run("rules"))
+    eventually(lambda: "wave: reject; 1 hit," in site.run("rules"))
 
     assert "stays: called good mail" in site.run("retract", first, status=64)
     site.run("retract", "--yes", first)

@@ -11,6 +11,7 @@ from spamd.pipeline import Pipeline
 from spamd.store.queries import quarantine
 from spamd.store.queries.search import Query
 from spamd.store.records import Undo
+from spamd.web.wording import counted
 
 
 @click.command("erase")
@@ -31,7 +32,7 @@ def command(user: str, yes: bool) -> None:
         namings = pipeline.users.user_of, pipeline.users.mailbox_of
         erase_moves(settings, lambda name: any(is_same_person(of(name), user) for of in namings))
         labels = pipeline.trainer.undo(Undo(user, erase=True))
-        say(f"Erased {user}: {labels:,} labels, and their history.")
+        say(f"Erased {user}: {counted(labels, 'label')}, and their history.")
         for copy in pipeline.queries.files.all_set_aside():
             warn(f"{copy} is an earlier copy of the database. Delete it to erase them there too")
         if "@" not in user:

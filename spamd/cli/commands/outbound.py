@@ -14,6 +14,7 @@ from spamd.policy.outbound import SPAMMY
 from spamd.training.edits import ForgetCorrespondents
 from spamd.training.maintenance import edit
 from spamd.types import DAY
+from spamd.web.wording import counted
 
 _LEAD_SECONDS = 600  # a burst begins before its first message that scores as spam
 
@@ -46,9 +47,10 @@ def command(user: str | None, resume: bool) -> None:
             return say(f"{user} can send again. Forgot {count:,} correspondents from the burst.")
     for one in sendings:
         chance = f"probability of spam {probability_of(one.log_odds):.4f}"
-        say(f"{when(one.time)}  {one.id}  {one.recipients:,} recipients, {chance}")
+        say(f"{when(one.time)}  {one.id}  {counted(one.recipients, 'recipient')}, {chance}")
     for name, messages, recipients, spam in totals:
-        say(f"{name}: {messages:,} messages to {recipients:,} recipients; {spam:,} scored as spam")
+        sent = f"{counted(messages, 'message')} to {counted(recipients, 'recipient')}"
+        say(f"{name}: {sent}; {spam:,} scored as spam")
     for stop in stops:
         fate = "is stopped" if stop.enforced else "could not be stopped"
         say(f"{stop.user} sent a burst of spam on {when(stop.time)}, and {fate}.")

@@ -17,6 +17,7 @@ from spamd.policy.rules import Rules
 from spamd.store.queries import delivered
 from spamd.store.queries.search import Entry, Query
 from spamd.types import DAY, Envelope
+from spamd.web.wording import counted
 
 _SHOWN = 10
 _LATEST = 50_000  # messages
@@ -41,7 +42,7 @@ def command(trying: bool) -> None:
             count, last = hits.get(rule.name, (0, 0.0))
             until = f", {'expired' if rule.expired else 'until'} {rule.until}" * bool(rule.until)
             say(
-                f"{rule.name}: {rule.then}{until}; {count:,} hits"
+                f"{rule.name}: {rule.then}{until}; {counted(count, 'hit')}"
                 + f", the last on {when(last)}" * bool(last)
             )
             if trying:

@@ -7,6 +7,7 @@ from spamd.cli.terminal import say, warn
 from spamd.pipeline import Pipeline
 from spamd.store.queries.search import Query
 from spamd.store.records import Undo
+from spamd.web.wording import counted
 
 
 @click.command("undo")
@@ -26,7 +27,7 @@ def command(user: str | None, since: float | None, everything: bool, yes: bool) 
         if user is not None:
             user = named_user(pipeline, user)
         labels = pipeline.queries.count_labels(Query(user=user, since=since or 0))
-        confirm(f"Take back {labels:,} labels, for good?", yes)
+        confirm(f"Take back {counted(labels, 'label')}, for good?", yes)
         say(f"Undid {pipeline.trainer.undo(Undo(user, since or 0)):,} labels.")
 
 

@@ -58,6 +58,11 @@ class Queries:
         with self.opened() as db:
             return search.count_labels(db, self._resolved(query, self._users.mailbox_of))
 
+    def allow_entries(self) -> list[str]:
+        """Those made by command or on the page."""
+        with self.opened() as db:
+            return [row["entry"] for row in db.table("list_entries").rows_where("NOT denies")]
+
     def unproven_allows(self, days: float) -> list[str]:
         """The allow entries that were passed over lately."""
         query = (

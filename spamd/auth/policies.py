@@ -1,12 +1,11 @@
 """What a domain publishes about its mail: SPF (RFC 7208) and DMARC (RFC 7489)."""
 
 import re
-from typing import Any
-
-import spf
+from functools import partial
 
 from spamd.auth.networks import BorderHop
-from spamd.auth.resolver import NoAnswerError, Resolver, wire_name
+from spamd.auth.resolver import Resolver, wire_name
+from spamd.auth.spf import spf_result
 from spamd.mail.domains import domain_of, host_of
 from spamd.mail.facts import AuthResult
 
@@ -23,9 +22,8 @@ def check_spf(border: BorderHop, sender: str, resolver: Resolver, deadline: floa
     if border.depth > 0 and (original := _REWRITTEN.fullmatch(sender)):
         sender = f"{original[2]}@{original[1]}"
     domain = wire_name(host_of(sender if "@" in sender else border.helo))
-    query = _Query(border.address, f"{sender.rpartition('@')[0]}@{domain}", border.helo)
-    query.resolver, query.deadline = resolver, deadline
-    return AuthResult("spf", query.check()[0], domain)
+    ask, mailbox = partial(resolver.ask, deadline=deadline), sender.rpartition("@")[0]
+    return AuthResult("spf", spf_result(border.address, mailbox, domain, border.helo, ask), domain)
 
 
 def dmarc_record(host: str, resolver: Resolver, deadline: float) -> dict[str, str] | None:
@@ -56,28 +54,3 @@ def check_dmarc(host: str, record: dict[str, str] | None, checks: list[AuthResul
     if record.get("pct", "100") != "100" or record.get("t") == "y":  # it is still on trial
         policy = _MILDER.get(policy, "")
     return AuthResult("dmarc", "fail", host, policy * (policy in ("quarantine", "reject")))
-
-
-class _Query(spf.query):  # type: ignore[misc]
-    """pyspf, with our cache and deadline in the place of its own look-ups."""
-
-    resolver: Resolver
-    deadline: float
-
-    def dns(self, name: str, qtype: str, _: object = None, ignore_void: bool = False) -> list[Any]:
-        try:
-            records = self.resolver.ask(str(name).lower().rstrip("."), qtype, self.deadline)
-        except NoAnswerError as error:
-            raise spf.TempError(str(error)) from error
-        if not records and not ignore_void:
-            self.void_lookups += 1
-            if self.void_lookups > spf.MAX_VOID_LOOKUPS:
-                raise spf.PermError("too many names that do not exist")
-        match qtype:
-            case "A" | "AAAA":
-                return [record.address for record in records]
-            case "MX":
-                return [(record.preference, record.exchange.to_text()) for record in records]
-            case "PTR":
-                return [record.target.to_text(True) for record in records]
-        return [record.strings for record in records]

@@ -12,7 +12,7 @@ _SPAM = (
     "guaranteed offer unsubscribe discount replica loan approved cash click exclusive rich wire"
 )
 _OURS = re.compile(rb"\A(?:X-Spam-(?:Flag|Status|Level): .*\r\n)+X-Pyspamd-Result: .*\r\n")
-_MARKS = re.compile(rb"(?m)^(?:X-Spam-(?:Flag|Status|Level)|X-Pyspamd-Result):.*\n")
+_MARKS = re.compile(rb"(?m)^(?:X-Spam-(?:Flag|Status|Level)|X-Pyspamd-Re(?:sult|ason)):.*\n")
 _TRACE = re.compile(rb"\A(?:Received: .*\r\n(?:\t.*\r\n)*)*")
 
 

@@ -95,9 +95,9 @@ def spread(seconds):
     return f"median {1000 * statistics.median(seconds):.0f} ms, worst {1000 * max(seconds):.0f} ms"
 
 
-def correct(doors, number):
+def correct(pipelines, number):
     """From the start of the command until both other hosts score by it."""
-    teacher, *others = doors[number % 3 :] + doors[: number % 3]
+    teacher, *others = pipelines[number % 3 :] + pipelines[: number % 3]
     message, before = ham(number), teacher.status().spam
     started = time.monotonic()
     teacher.trainer.add_labels([LabelledMessage(message, Label.SPAM)])
@@ -111,16 +111,16 @@ def three_daemons(postgres, folder, lessons, unseen):
     print(f"Three daemons, {len(lessons):,} labels, {MAIL_A_SECOND} messages a second at most")
     url = postgres.create()
     with ExitStack() as running:
-        daemons, doors = [], []
+        daemons, pipelines = [], []
         for name in "abc":
             (home := folder / name).mkdir()
             daemons.append(running.enter_context(Daemon(home, f"maildir:{home}/M", database=url)))
-            doors.append(running.enter_context(Pipeline(load_settings(daemons[-1].config))))
-        doors[0].trainer.add_labels(lessons)
-        for pipeline in doors:
+            pipelines.append(running.enter_context(Pipeline(load_settings(daemons[-1].config))))
+        pipelines[0].trainer.add_labels(lessons)
+        for pipeline in pipelines:
             eventually(
                 lambda pipeline=pipeline: (
-                    pipeline.trainer.model().learned == doors[0].trainer.model().learned
+                    pipeline.trainer.model().learned == pipelines[0].trainer.model().learned
                 ),
                 600,
             )
@@ -129,31 +129,33 @@ def three_daemons(postgres, folder, lessons, unseen):
         with traffic.timed("with the database up"):
             delays = []
             for number in range(CORRECTIONS):
-                delays.append(correct(doors, number))
+                delays.append(correct(pipelines, number))
                 time.sleep(0.53)  # so that the run takes in the writers' saving
         print(f"  a correction counts on both other hosts: {spread(delays)}")
         with postgres.down("immediate"), traffic.timed("with the database down"):
             time.sleep(10)
-        delays.append(correct(doors, CORRECTIONS))
+        delays.append(correct(pipelines, CORRECTIONS))
         print(f"  the first correction after the restart: {1000 * delays[-1]:.0f} ms")
         alive = traffic.is_alive()
         traffic.done.set()
         traffic.join()
         sent, delivered = len(traffic.waits), len(list(folder.glob("?/M/new/*")))
         time.sleep(3)
-        recorded = [len(pipeline.queries.history(Query())) for pipeline in doors]
-        scored = sum(one.delivery.verdict != "unscored" for one in doors[0].history(Query()))
+        recorded = [len(pipeline.queries.history(Query())) for pipeline in pipelines]
+        scored = sum(
+            one.delivery.verdict != "unscored" for one in pipelines[0].queries.history(Query())
+        )
         print(f"  {sent} sent, {delivered} delivered, {scored} scored, in the history {recorded}")
         cpu = sum(cpu_seconds(pid) for daemon in daemons for pid in daemon.pids("worker"))
         print(f"  the workers' CPU, from SMTP to a Maildir: {1000 * cpu / sent:.1f} ms a message")
-        compare(doors, unseen)
-        labels = {pipeline.queries.count_labels(Query()) for pipeline in doors}
+        compare(pipelines, unseen)
+        labels = {pipeline.queries.count_labels(Query()) for pipeline in pipelines}
     whole = {sent, delivered, scored, *recorded} == {sent} and len(labels) == 1
     return alive and whole and max(delays) < 2
 
 
-def compare(doors, unseen):
-    decisions = [[pipeline.check(message) for pipeline in doors] for message in unseen]
+def compare(pipelines, unseen):
+    decisions = [[pipeline.check(message) for pipeline in pipelines] for message in unseen]
     odds = [[one.log_odds for one in each] for each in decisions]
     differ = sum(len({one.tagged for one in each}) > 1 for each in decisions)
     gap = statistics.median(max(each) - min(each) for each in odds)

@@ -22,6 +22,7 @@ _HEADER = np.dtype(
 )
 _REPLACED = slice(_HEADER.itemsize - 8, _HEADER.itemsize)
 _MODEL_START = 4096
+_SALT = slice(_MODEL_START, _MODEL_START + 8)  # never zero in a sound file
 
 
 class ModelFile:
@@ -33,14 +34,15 @@ class ModelFile:
 
     @classmethod
     def open(cls, path: Path, writable: bool = False) -> Self | None:
-        """None if it is missing, cut short, or made by another recipe."""
+        """None if it is missing, cut short, wiped, or made by another recipe."""
         try:
             file = os.fdopen(os.open(path, os.O_NOFOLLOW | (os.O_RDWR if writable else 0)), "rb")
         except FileNotFoundError:
             return None
         with file:
             size = os.fstat(file.fileno()).st_size
-            if not file.read(_MODEL_START).startswith(_stamp(size)):
+            start = file.read(_SALT.stop)
+            if not (start.startswith(_stamp(size)) and any(start[_SALT])):
                 return None
             access = mmap.ACCESS_WRITE if writable else mmap.ACCESS_READ
             return cls(file, access)
@@ -76,7 +78,8 @@ class ModelFile:
 
     @property
     def replaced(self) -> bool:
-        return any(self._mapping[_REPLACED])  # asked for each message, so not through NumPy
+        """Or wiped. This is asked for each message, so not through NumPy."""
+        return any(self._mapping[_REPLACED]) or not any(self._mapping[_SALT])
 
     @property
     def edition(self) -> int:
@@ -88,15 +91,19 @@ class ModelFile:
         except FileNotFoundError:
             return False
 
-    def is_intact(self) -> bool:
-        """By its checksum if it is level with the rows, and otherwise only by its salt."""
-        if self.edition:
+    def is_intact(self, thoroughly: bool = True) -> bool:
+        """By its salt, or thoroughly by its checksum, which it has while level with the rows."""
+        if thoroughly and self.edition:
             return bool(zlib.crc32(self.model.buffer) == self._header["checksum"])
         return bool(self.model.figures["salt"] == self.model.salt != 0)
 
     def give_up(self) -> None:
         """Readers then look for another."""
         self._header["replaced"] = 1
+
+    def wipe(self) -> None:
+        """Readers then score with the starter, until there is another."""
+        self.model.figures["salt"] = 0
 
     def run_ahead(self) -> None:
         """Call before changing the model."""

@@ -187,8 +187,7 @@ class Writer:
     def train(self, polite: bool = False) -> int:
         """Work for a moment on the labels that the model lacks. Returns how many are left."""
         with self._plain_errors():
-            if self._model_file:
-                self._model_file.run_ahead()
+            self._run_ahead()
             if self._untrained:  # so that a flood is not learned only to be taken out again
                 self._retire_oldest()
                 self._untrained.clear()
@@ -238,12 +237,9 @@ class Writer:
         """Mend a model file that has been deleted or damaged. Raises if the database has gone."""
         with self._plain_errors():
             self._insist_on_database()
-            if not (self._files and (model_file := self._model_file)):
-                return
-            if (thoroughly or not model_file.edition) and not model_file.is_intact():
-                ModelFile.withdraw(self._files)
-                self._parts, self._updater = [], ModelUpdater(self._db, self._retention)
-            elif model_file.lies_at(self._files.model_file):
+            self._drop_damaged_model(thoroughly)
+            model_file = self._model_file
+            if not self._files or (model_file and model_file.lies_at(self._files.model_file)):
                 return
             self._saved_change = 0
         while self.train():
@@ -263,15 +259,29 @@ class Writer:
     def _drop_presumed(self) -> None:
         """Mail without a label leaves the model when it is erased, or its text expires."""
         with self._plain_errors():
-            if self._model_file:
-                self._model_file.run_ahead()
+            self._run_ahead()
             self._updater.advance(math.inf)
             self._updater.review_arrivals()
             self._updater.advance(math.inf)
             self._publish()
         self.save()
 
+    def _drop_damaged_model(self, thoroughly: bool = True) -> None:
+        """The sums are read from the rows again, so that no damage is built on or saved."""
+        if (model_file := self._model_file) and not model_file.is_intact(thoroughly):
+            model_file.wipe()
+            self._write_parts(len(self._parts))
+            self._model_file, self._saved_change = None, 0
+            self._updater = ModelUpdater(self._db, self._retention)
+
+    def _run_ahead(self) -> None:
+        self._drop_damaged_model()
+        if self._model_file:
+            self._model_file.run_ahead()
+
     def _take_parts(self) -> None:
+        with self._plain_errors():
+            self._drop_damaged_model(thoroughly=False)
         if self.unsaved and not (updater := self._updater).left:
             self._parts = counts.parts_to_save(updater.learner, updater.change, updater.afresh)
             updater.mark_saved()

@@ -146,13 +146,12 @@ def delete_the_model_file(site, seconds):
 
 
 def zero_the_model_file(site, seconds):
-    """All but its first page. The writer finds that by the checksum, at its start or sooner."""
+    """All but its header."""
     path = DatabaseFiles(site.database).model_file
     with path.open("r+b") as file:
         file.seek(_PAGE)
         file.write(bytes((before := os.fstat(file.fileno())).st_size - _PAGE))
     _endure(site, seconds)
-    kill_the_writer(site, seconds)
     eventually(lambda: path.exists() and not os.path.samestat(path.stat(), before))
 
 

@@ -4,7 +4,7 @@ import os
 import signal
 import socket
 import subprocess
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import pytest
@@ -14,12 +14,14 @@ from spamd.config import load_settings
 from spamd.delivery.partial_delivery import PartialDeliveries
 from spamd.delivery.replies import Reply
 from spamd.errors import StoreError
+from spamd.model.labels import Label
 from spamd.pipeline import Pipeline
 from spamd.training.maintenance import files_of
 from spamd.training.writer import Writer
-from spamd.types import Envelope
+from spamd.types import Envelope, LabelledMessage
 from testkit.browser import Client
 from testkit.daemon import Daemon
+from testkit.faults.checks import check_sums
 from testkit.letters import ham, spam
 from testkit.next_hop import NextHop
 from testkit.scams import of_kind
@@ -129,6 +131,33 @@ def test_the_model_file_is_made_again(daemon, hop, harm):
             zero(4096)
         eventually(lambda: path.exists() and any(path.read_bytes()[8192:]))
         assert report(daemon, ham(100)) == 0 and is_tagged(daemon, hop, ham(100))
+
+
+@pytest.mark.parametrize(("start", "ahead"), [(4096, True), (4096, False), (8192, False)])
+def test_a_damaged_model_file_is_neither_learned_on_nor_saved(daemon, start, ahead):
+    settings, scam = load_settings(daemon.config), of_kind("scam", "anna@example.org")[0]
+    files = files_of(settings)
+
+    def learn(message):
+        writer.add_labels([pipeline.trainer.pack_label(LabelledMessage(message, Label.SPAM))])
+        while writer.train():
+            pass
+
+    with (
+        Pipeline(settings, daemon=True) as pipeline,
+        closing(Writer.claim(files, settings.retention)) as writer,
+    ):
+        assert pipeline.decide(Envelope(), scam).decision.tagged
+        if ahead:
+            learn(spam(100))
+        with files.model_file.open("r+b") as file:
+            file.seek(start)
+            file.write(bytes(files.model_file.stat().st_size - start))
+        assert pipeline.decide(Envelope(), scam).decision.tagged
+        writer.save()
+        learn(spam(101))
+        assert pipeline.trainer.model().learned == (30, 31 + ahead)
+    assert list(check_sums(settings.database)) == []
 
 
 def test_no_correction_is_acknowledged_while_the_database_is_away(daemon, hop):

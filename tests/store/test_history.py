@@ -176,7 +176,7 @@ def test_a_login_is_not_erased_with_its_namesake_in_another_domain(site, pyspamd
     with (tmp_path / "site.yaml").open("a") as config:
         config.write("users: {domain: example.org}\n")
     assert "0 labels" in pyspamd("erase", "--yes", "bob@example.net")[1]
-    assert "1 labels" in pyspamd("erase", "--yes", "bob@example.org")[1]
+    assert "1 label," in pyspamd("erase", "--yes", "bob@example.org")[1]
 
 
 def test_an_id_is_explained_as_its_recipient_sees_it(site, pyspamd):

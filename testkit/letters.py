@@ -11,7 +11,9 @@ _SPAM = (
     "winner lottery jackpot casino bonus pills cheap bitcoin million claim prize urgent free "
     "guaranteed offer unsubscribe discount replica loan approved cash click exclusive rich wire"
 )
-_OURS = re.compile(rb"\A(?:X-Spam-(?:Flag|Status|Level): .*\r\n)+X-Pyspamd-Result: .*\r\n")
+_OURS = re.compile(
+    rb"\A(?:X-(?:Spam-(?:Flag|Status|Level)|Pyspamd-Reason): .*\r\n)+X-Pyspamd-Result: .*\r\n"
+)
 _MARKS = re.compile(rb"(?m)^(?:X-Spam-(?:Flag|Status|Level)|X-Pyspamd-Re(?:sult|ason)):.*\n")
 _TRACE = re.compile(rb"\A(?:Received: .*\r\n(?:\t.*\r\n)*)*")
 

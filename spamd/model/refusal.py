@@ -12,6 +12,8 @@ HAM_NEEDED = 1000  # good messages, labelled by people and scored before they we
 SAMPLED_SHARE = 0.02  # of would-be refusals: tagged instead, so that a mistake can be seen
 SUSPENSION_DAYS = 30  # after someone rescues one of those
 _MARGIN, _STRETCH = 4.0, 1.25
+# A site's good mail may all have been easy so far. The hardest in the public corpora scores 9.7.
+_LOWEST_FLOOR = 12.0
 
 
 def refusal_floor(updates: Updates) -> float:
@@ -29,7 +31,7 @@ def refusal_floor(updates: Updates) -> float:
 
 
 def floor_above(ham_score: float) -> float:
-    return max(ham_score, _STRETCH * ham_score) + _MARGIN
+    return max(_STRETCH * ham_score + _MARGIN, _LOWEST_FLOOR)
 
 
 def is_scored_ham(update: Update) -> bool:

@@ -57,6 +57,11 @@ def test_good_mail_that_scored_high_lifts_the_floor_at_once(site):
     assert action(site, spam(100)) is Action.TAG
 
 
+@pytest.mark.parametrize(("highest", "floor"), [(-3.2, 12), (3.2, 12), (8, 14)])
+def test_easy_good_mail_never_brings_the_floor_within_reach_of_hard_good_mail(highest, floor):
+    assert refusal.floor_above(highest) == floor
+
+
 def test_the_test_string_is_never_sampled(site, monkeypatch):
     monkeypatch.setattr(random, "random", lambda: 0.0)
     result = site.decide(BEFORE_QUEUE, ham(100) + GTUBE.encode())
@@ -69,7 +74,8 @@ def test_a_sampled_message_is_tagged_and_its_rescue_suspends_refusing(site, monk
         result = site.decide(BEFORE_QUEUE, spam(101))
     assert (result.decision.exemption, result.decision.action) == ("sampled", Action.TAG)
     site.record(result, "delivered")
-    monkeypatch.setattr(refusal, "_MARGIN", -1000)  # so that the floor alone would not stop it
+    for name in ("_MARGIN", "_LOWEST_FLOOR"):  # so that the floor alone would not stop it
+        monkeypatch.setattr(refusal, name, -1000)
     site.trainer.add_labels([LabelledMessage(spam(101), Label.HAM, "ann", Source.MOVE)])
     assert action(site, spam(100)) is Action.TAG
 

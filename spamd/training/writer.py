@@ -186,6 +186,14 @@ class Writer:
 
     def train(self, polite: bool = False) -> int:
         """Work for a moment on the labels that the model lacks. Returns how many are left."""
+        try:
+            return self._train(polite)
+        except ValueError, ArithmeticError:
+            if not self._model_file or self._model_file.is_intact():
+                raise
+            return self._train(polite)  # it was damaged in that very moment, and is now made again
+
+    def _train(self, polite: bool) -> int:
         with self._plain_errors():
             self._run_ahead()
             if self._untrained:  # so that a flood is not learned only to be taken out again

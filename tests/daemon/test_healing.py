@@ -15,6 +15,7 @@ from spamd.delivery.partial_delivery import PartialDeliveries
 from spamd.delivery.replies import Reply
 from spamd.errors import StoreError
 from spamd.model.labels import Label
+from spamd.model.learner import Learner
 from spamd.pipeline import Pipeline
 from spamd.training.maintenance import files_of
 from spamd.training.writer import Writer
@@ -157,6 +158,21 @@ def test_a_damaged_model_file_is_neither_learned_on_nor_saved(daemon, start, ahe
         writer.save()
         learn(spam(101))
         assert pipeline.trainer.model().learned == (30, 31 + ahead)
+    assert list(check_sums(settings.database)) == []
+
+
+def test_a_model_file_that_is_wiped_during_a_lesson_is_made_again(daemon, monkeypatch):
+    settings, hold = load_settings(daemon.config), Learner.hold
+
+    def wipe_first(learner, *arguments):
+        monkeypatch.setattr(Learner, "hold", hold)
+        learner.model.buffer[:] = 0
+        hold(learner, *arguments)
+
+    monkeypatch.setattr(Learner, "hold", wipe_first)
+    assert report(daemon, ham(1)) == 0
+    with Pipeline(settings) as pipeline:
+        assert pipeline.trainer.model().learned == (29, 31)
     assert list(check_sums(settings.database)) == []
 
 

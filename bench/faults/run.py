@@ -23,10 +23,13 @@ def main():
     parser.add_argument("--seconds", type=float, default=3, help="for which a fault lasts")
     arguments = parser.parse_args()
     started = time.monotonic()
-    with tempfile.TemporaryDirectory() as folder, Site(Path(folder), arguments.messages) as site:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Site(Path(folder), arguments.messages, real_disk=True) as site,
+    ):
         broken = run(site, arguments.messages, arguments.rounds, arguments.seconds)
     with tempfile.TemporaryDirectory() as folder:
-        broken += holds.run(Path(folder), arguments.rounds, arguments.seconds)
+        broken += holds.run(Path(folder), arguments.rounds, arguments.seconds, real_disk=True)
     for each in broken[:100]:
         print("FAULT:", each)
     print(f"{len(broken)} faults in {time.monotonic() - started:.0f} s")

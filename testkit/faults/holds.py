@@ -19,10 +19,10 @@ from testkit.waiting import eventually
 _ALL = {"name": "all", "if": {"to": "example.org"}, "then": "hold"}
 
 
-def run(folder, rounds, seconds):
+def run(folder, rounds, seconds, real_disk=False):
     """What went wrong. Workers release each message after a second, as its time is up."""
     accepted, enough, kills = [], threading.Event(), 0
-    with small_disk(folder / "held", 40_000_000) as disk, NextHop() as hop:
+    with small_disk(folder / "held", 40_000_000, real_disk) as disk, NextHop() as hop:
         settings = {"database": str(disk / "mail.db"), "quarantine": {"days": 0.00001}}
         daemon = Daemon(folder, hop.url, rules=[_ALL], workers=2, **settings)
 

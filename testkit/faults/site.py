@@ -41,9 +41,17 @@ def recipients_of(number):
 
 
 @contextmanager
-def small_disk(folder, size):
+def small_disk(folder, size, real=False):
+    """In memory, or as ext4 in a file, where a sync takes its true time."""
     folder.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", folder], check=True)
+    source = ["-t", "tmpfs", "-o", f"size={size}", "tmpfs"]
+    if real:
+        image = folder.with_suffix(".ext4")
+        subprocess.run(
+            ["mkfs.ext4", "-q", image, f"{size // 1000}k"], check=True, capture_output=True
+        )
+        source = ["-o", "loop", image]
+    subprocess.run(["mount", *source, folder], check=True)
     try:
         yield folder
     finally:
@@ -53,8 +61,8 @@ def small_disk(folder, size):
 class Site:
     """The proxies deliver to `hops`. What Postfix itself sends, bounces too, goes to `beyond`."""
 
-    def __init__(self, folder, messages):
-        self._room = 30_000_000 + 4000 * messages
+    def __init__(self, folder, messages, real_disk=False):
+        self._disk = folder / "disk", 30_000_000 + 4000 * messages, real_disk
         self.folder = folder
         self.answers = {}  # Postfix's last word on each number
         self.retries = 0
@@ -65,7 +73,7 @@ class Site:
 
     def __enter__(self):
         with ExitStack() as stack:
-            self.disk = stack.enter_context(small_disk(self.folder / "disk", self._room))
+            self.disk = stack.enter_context(small_disk(*self._disk))
             self.database = self.disk / "mail.db"
             self.beyond, smtp, lmtp = (
                 stack.enter_context(NextHop(protocol)) for protocol in ("smtp", "smtp", "lmtp")

@@ -3,9 +3,8 @@
 import os
 from pathlib import Path
 
-from w3lib.encoding import html_to_unicode
-
 from spamd.errors import NoInputError, NotMailError
+from spamd.mail.mime.charsets import decode_text
 from spamd.model.labels import Label
 
 _SIZE_LIMIT = 64 << 20  # over a million messages
@@ -54,4 +53,4 @@ def _lines(index: Path) -> list[str]:
         raise NoInputError(f"{index}: {error.strerror}") from error
     if len(content) > _SIZE_LIMIT:
         raise NotMailError(f"{index} is over 64 MiB, too large to be an index")
-    return html_to_unicode("charset=utf-8", content)[1].splitlines()
+    return decode_text(content, "utf-8").splitlines()

@@ -88,6 +88,7 @@ def may_matter(sheets: list[tuple[str, bool]], shown: str, hidden: str) -> bool:
     shown, hidden = (
         unescape(tags).lower() if "&#" in tags else tags.lower() for tags in (shown, hidden)
     )
+    every_tag = shown + hidden
     for sheet, followed in sheets:
         for selectors, text, screens, nested in rules_of(sheet):
             if not screens & DESKTOP or not (
@@ -102,7 +103,7 @@ def may_matter(sheets: list[tuple[str, bool]], shown: str, hidden: str) -> bool:
                     continue
                 if (selector := parse_selector(one)) and (
                     ((hides or beyond) and _may_match(selector, shown, shown))
-                    or (hidden and not hides and _may_match(selector, hidden, shown + hidden))
+                    or (hidden and not hides and _may_match(selector, hidden, every_tag))
                 ):
                     return True
     return False

@@ -35,14 +35,14 @@ _WRAPPED = re.compile(
     ),
     re.I,
 )
-_MAY_BE_WRAPPED = re.compile(r"[=/_]https?(?:[:%]|-3A)|/amp/|ampproject", re.I)
 _WEB = re.compile(r"https?://", re.I)
 _ONE_SLASH = re.compile(r"^(https?:)/*", re.I)
 
 
 def unwrap(url: str) -> str:
     for _ in range(_LAYERS):
-        scheme = _WEB.match(url) if _MAY_BE_WRAPPED.search(url, 8) else None
+        rest = url[8:].lower()
+        scheme = _WEB.match(url) if "http" in rest or "amp" in rest else None
         if not (found := scheme and _WRAPPED.match(url, scheme.end())):
             break
         target = found[found.lastindex or 0]

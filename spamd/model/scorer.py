@@ -188,13 +188,15 @@ class FeatureWeights:
                 best, last = score, zone
         if weights is not None:
             self._keep_opening(weights, last)
-        whole, spam_had, ham_had = 1e-12, 0.0, 0.0
+        whole: float = 1e-12
+        spam_had: float = 0
+        ham_had: float = 0
         for index in range(len(at)):
             if _zone(at[index]) <= last:
                 square = self._scale(at[index]) * self._scale(at[index])
                 whole += square
-                spam_had += square * (rows[index, 0] > 0)
-                ham_had += square * (rows[index, 1] > 0)
+                spam_had += square * min(rows[index, 0], 1)
+                ham_had += square * min(rows[index, 1], 1)
         return SiteScore(best, spam_had / whole, ham_had / whole)
 
     @cython.cfunc

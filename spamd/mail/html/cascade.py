@@ -6,56 +6,32 @@ to sit at a desktop. What only a phone hides is taken for layout, unless it stan
 
 import re
 from collections import Counter
-from functools import lru_cache
 from html import unescape
 
 from msgspec import Struct
 
-from spamd.mail.html.selectors import Element, Matcher, Selector, parse_selector
-from spamd.mail.html.sheets import DESKTOP, PHONE, rules_of
-from spamd.mail.html.styles import (
+from spamd.mail.html.looks import (
     ATTRIBUTES,
     PLAIN,
-    PROPERTIES,
-    SIMPLE_SELECTOR,
     Declarations,
     Look,
-    apply,
+    declare,
     drop_comments,
     presented,
+    vanishes,
 )
+from spamd.mail.html.selectors import Element, Matcher, Selector, parse_selector
+from spamd.mail.html.sheets import DESKTOP, PHONE, Rule, split_selectors
+from spamd.mail.html.styles import Styles
 from spamd.mail.html.tags import read_attributes
 
 _MAX_RULES = 1000
-_MAX_SELECTORS = 30  # of one rule
-_MAX_DECLARED = 1000  # characters of one rule
 _MAX_DEPTH = 200  # deeper elements count as children of the one at this depth
 _MAX_VARIABLES = 100
 _STEPS = 150_000
 _INLINE = 1 << 30  # the specificity of a style attribute
 
-_ZERO = r"-?(?:0*+\.0\d*+|0++)(?![.\d])"
-# The values with which these properties leave nothing to see.
-_VANISHING = {
-    "transform": re.compile(
-        rf"(?:scale[xy]?|matrix)\(\s*{_ZERO}|scale\([^,)]*+,\s*{_ZERO}|translate[xy]?\(\s*-\d{{4}}"
-    ),
-    "scale": re.compile(rf"(?:^|\s){_ZERO}"),
-    "clip-path": re.compile(
-        rf"inset\(\s*(?:[5-9]\d|100)%\s*\)|inset\([^)]*100%|(?:circle|ellipse)\(\s*{_ZERO}"
-        rf"|polygon\((?:[\s,]*+{_ZERO}(?:px|%)?)++\s*\)"
-    ),
-    "clip": re.compile(r"rect\((?:[\s,]*+[01](?:px)?){4}\s*\)"),
-    "filter": re.compile(rf"opacity\(\s*{_ZERO}"),
-    "content-visibility": re.compile("hidden"),
-}
-_SHOWING = frozenset({"display", "visibility", "opacity"})
 _VARIABLE = re.compile(r"var\(\s*+(--[\w-]++)\s*+(?:,((?:[^()]++|\((?!\s*--)[^()]*+\))*+))?\)")
-_MAY_SHOW = re.compile("|".join(_SHOWING))
-_MAY_HIDE = re.compile(
-    r"none|hidden|collapse|transparent|var\(|scale|clip|opacity|matrix|translate|:\s*-\d{3}"
-    r"|color:\s*(?:#f|white|rgb)|(?:font|size|height|width):\s*[0-3]?(?:\.\d+)?(?!\d)"
-)
 
 
 class _Rule(Struct, gc=False):
@@ -79,44 +55,22 @@ class Styled(Struct, gc=False):
     children: Counter[str] | None = None
 
 
-def may_matter(sheets: list[tuple[str, bool]], shown: str, hidden: str) -> bool:
-    """Whether a rule that `Styles` passes over could hide some of this page, or reveal some.
+def may_matter(styles: Styles, shown: str, hidden: str) -> bool:
+    """Whether a rule that `styles` passes over could hide some of this page, or reveal some.
 
-    With each sheet comes whether `Styles` follows its class and ID rules. `shown` has the start
-    tags around visible text, and `hidden` those that hide text which is worth revealing.
+    `shown` has the start tags around visible text, and `hidden` those that hide text which is worth
+    revealing.
     """
     shown, hidden = (
         unescape(tags).lower() if "&#" in tags else tags.lower() for tags in (shown, hidden)
     )
-    every_tag = shown + hidden
-    for sheet, followed in sheets:
-        for selectors, text, screens, nested in rules_of(sheet):
-            if not screens & DESKTOP or not (
-                (hidden and _MAY_SHOW.search(text)) or _MAY_HIDE.search(text)
-            ):
-                continue
-            hides, beyond, shows = _effects(text[:_MAX_DECLARED])
-            if not (hides or beyond or (shows and hidden)):
-                continue
-            for one in map(str.strip, selectors.split(",", _MAX_SELECTORS)[:_MAX_SELECTORS]):
-                if followed and not nested and not beyond and SIMPLE_SELECTOR.fullmatch(one):
-                    continue
-                if (selector := parse_selector(one)) and (
-                    ((hides or beyond) and _may_match(selector, shown, shown))
-                    or (hidden and not hides and _may_match(selector, hidden, every_tag))
-                ):
-                    return True
-    return False
-
-
-@lru_cache(maxsize=1024)
-def _effects(text: str) -> tuple[bool, bool, bool]:
-    """Whether these declarations hide text, do so in a way that `Styles` misses, or show it."""
-    ordinary, important = _parse(text)
-    declared = ordinary | important
-    hides = apply(PLAIN, declared).hidden
-    beyond = _vanishes(declared) or any("var(" in value for value in declared.values())
-    return hides, beyond, not hides and not _SHOWING.isdisjoint(declared)
+    cases = (styles.may_hide, shown, shown), (styles.may_show, hidden, shown + hidden)
+    return any(
+        _may_match(selector, own, around)
+        for selectors, own, around in cases
+        if own
+        for selector in filter(None, map(parse_selector, selectors))
+    )
 
 
 def _may_match(selector: Selector, own: str, around: str) -> bool:
@@ -133,25 +87,23 @@ def _may_match(selector: Selector, own: str, around: str) -> bool:
         ):
             return False
         tags = "" if compound.combinator in ("+", "~") else around
-    return bool(own)
+    return True
 
 
 class Cascade:
-    def __init__(self, sheets: list[tuple[str, bool]]) -> None:
+    def __init__(self, rules: list[Rule]) -> None:
         self._rules: dict[str, list[_Rule]] = {}
         self._matcher = Matcher(_STEPS)
         attributes, order = set(ATTRIBUTES), 0
-        for sheet, _ in sheets:
-            for selectors, text, screens, _ in rules_of(sheet):
-                if order >= _MAX_RULES or not any(declared := _parse(text[:_MAX_DECLARED])):
-                    continue
-                for one in selectors.split(",", _MAX_SELECTORS)[:_MAX_SELECTORS]:
-                    if selector := parse_selector(one.strip()):
-                        rule, order = _Rule(selector, order, screens, declared), order + 1
-                        self._rules.setdefault(selector.compounds[0].key, []).append(rule)
-                        for compound in selector.compounds:
-                            for tested in (compound, *compound.excluded):
-                                attributes.update(name for name, _, _ in tested.attributes)
+        for selectors, text, screens in rules:
+            if order >= _MAX_RULES or not any(declared := _parse(text)):
+                continue
+            for selector in filter(None, map(parse_selector, split_selectors(selectors))):
+                rule, order = _Rule(selector, order, screens, declared), order + 1
+                self._rules.setdefault(selector.compounds[0].key, []).append(rule)
+                for compound in selector.compounds:
+                    for tested in (compound, *compound.excluded):
+                        attributes.update(name for name, _, _ in tested.attributes)
         self._attributes = frozenset(attributes)
 
     @property
@@ -194,9 +146,9 @@ class Cascade:
             for name, value in declared.items():
                 if "var(" in value and name not in own:
                     declared[name] = _resolve(value, styled.variables)
-            if _vanishes(declared):
+            if vanishes(declared):
                 declared["display"] = "none"
-            styled.look = apply(around, declared) if declared else around
+            styled.look = around.child(declared) if declared else around
             styled.other_layout = styled.parent.other_layout or (only_here and not around.hidden)
         return styled.look
 
@@ -226,22 +178,10 @@ class Cascade:
         return declared, only_here
 
 
-@lru_cache(maxsize=1024)
 def _parse(text: str) -> tuple[Declarations, Declarations]:
     both: tuple[Declarations, Declarations] = {}, {}
-    for declaration in text.split(";"):
-        name, _, value = declaration.partition(":")
-        name = name.strip().removeprefix("-webkit-")
-        if name in PROPERTIES or name in _VANISHING or name.startswith("--"):
-            value, important, _ = value.partition("!")
-            both[bool(important)][name] = value.strip()[:200]
+    declare(text, *both)
     return both
-
-
-def _vanishes(declared: Declarations) -> bool:
-    return any(
-        name in _VANISHING and _VANISHING[name].search(value) for name, value in declared.items()
-    )
 
 
 def _resolve(value: str, variables: dict[str, str]) -> str:

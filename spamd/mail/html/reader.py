@@ -1,3 +1,4 @@
+# cython: wraparound=False
 """HTML as a reader sees it, from one linear scan that builds no tree.
 
 Only the chain of open elements is kept. An element's style is worked out when text turns up
@@ -9,26 +10,30 @@ from __future__ import annotations
 import re
 
 import cython
-from cython import ssize_t
+from cython import ssize_t, uchar
 from msgspec import Struct
 
 from spamd.mail.excerpt import Link
 from spamd.mail.html.anchors import Anchors
 from spamd.mail.html.cascade import Cascade, Styled, may_matter
-from spamd.mail.html.styles import PLAIN, Look, Styles
-from spamd.mail.html.tags import read_attributes, strip_tags, unescape
+from spamd.mail.html.looks import PLAIN, Look
+from spamd.mail.html.styles import Styles
+from spamd.mail.html.tags import SPACES, as_bytes, read_attributes, strip_tags, unescape
 from spamd.mail.text import tidy
 
 MAX_TAGS = 12_000  # in a message; text after them is taken as visible
 MAX_MARKUP = 3000
 _TAGS_A_ROUND = 1500
 _MAX_TAG = cython.declare(ssize_t, 200)  # characters of one tag's attributes, in the markup
-_MAX_STYLED = 4000  # and in which its style is sought
+_MAX_STYLED = cython.declare(ssize_t, 4000)  # and in which its style is sought
 _FEW_SPLIT_WORDS = 2  # by a tag, as honest editors also leave them
 _PREHEADER = 200  # characters that honest newsletters hide
 _MAX_UNCLOSED = cython.declare(ssize_t, 16)  # how far up an end tag looks for its element
 # Stands for a line break until the source's own line feeds are spaces.
 _BREAK = cython.declare(str, "\x1e")
+
+_LONGEST_NAME = cython.declare(ssize_t, 10)  # of the tags below
+_SPACES = cython.declare(bytes, SPACES)
 
 _BLOCK = cython.declare(ssize_t, 0)
 _INLINE = cython.declare(ssize_t, 1)
@@ -58,15 +63,19 @@ _CLOSED_BY_SIBLING = {
 }
 _RAW_END = {name: re.compile(f"</{name}", re.I) for name in ("script", "style", "title")}
 _MEDIA = frozenset({"media"})
-_COMMENT_END = re.compile("--!?>")
 
 
-class Allowance(Struct):
+@cython.final
+@cython.cclass
+class Allowance:
     """What the HTML parts of one message may still spend between them."""
 
-    tags: int = MAX_TAGS
-    style_characters: int = 300_000
-    cascades: int = 2
+    tags: ssize_t
+    style_characters: ssize_t
+    cascades: ssize_t
+
+    def __init__(self, tags: int = MAX_TAGS) -> None:
+        self.tags, self.style_characters, self.cascades = tags, 300_000, 2
 
 
 class Page(Struct):
@@ -83,7 +92,7 @@ def read_html(source: str, wanted: int, allowance: Allowance, flaws: list[str]) 
     page = _read(scanner, wanted, allowance, flaws)
     if allowance.cascades > 0 and scanner.needs_cascade(len(page.hidden) > _PREHEADER):
         allowance.cascades -= 1
-        cascade = Cascade(scanner.sheets)
+        cascade = Cascade(scanner.styles.rules)
         styled = _read(_Scanner(source, unspent, cascade), wanted, unspent, [])
         return page if cascade.spent else styled
     return page
@@ -118,15 +127,39 @@ class _Tag:
     name: str
     kind: ssize_t
     parents: tuple[str, ...] | None
+    code: ssize_t
 
-    def __init__(self, name: str, kind: ssize_t) -> None:
-        self.name, self.kind, self.parents = name, kind, _CLOSED_BY_SIBLING.get(name)
+    def __init__(self, name: str, kind: ssize_t, code: ssize_t) -> None:
+        self.name, self.kind, self.code = name, kind, code
+        self.parents = _CLOSED_BY_SIBLING.get(name)
 
 
-_TAGS = cython.declare(dict, {})  # by the name as written
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _is_letter(byte: uchar) -> cython.bint:
+    return ord("a") <= byte | 32 <= ord("z")
+
+
+@cython.cfunc
+def _code_of(data: bytes, start: ssize_t, end: ssize_t) -> ssize_t:
+    """A name as a number, in whichever case it is written. 0 for one that no known tag can have."""
+    code: ssize_t = 0
+    for place in range(start, end):
+        letter = data[place]
+        if end - start > _LONGEST_NAME or not (_is_letter(letter) or letter in b"123456"):
+            return 0
+        code = code << 6 | (letter & 31) << 1 | (letter < ord("A"))
+    return code
+
+
+# By code, so that a name is found where it stands. Copying each took a tenth of the scan.
+_BUCKETS = cython.declare(ssize_t, 251)
+_TAGS = cython.declare(list, [tuple[_Tag, ...]()] * _BUCKETS)
 for _kind, _names in _NAMES.items():
     for _name in _names.split():
-        _TAGS[_name] = _TAGS[_name.upper()] = _Tag(_name, _kind)
+        _code = _code_of(_name.encode(), 0, len(_name))
+        _TAGS[_code % _BUCKETS] += (_Tag(_name, _kind, _code),)
 
 
 @cython.final
@@ -139,6 +172,8 @@ class _Element:
     end: ssize_t
     parent: _Element
     look: Look | None  # None until it is known
+    hidden: cython.bint  # as the look has these two
+    gone: cython.bint
     link: Link | None
     styled: Styled | None  # with a cascade
 
@@ -151,38 +186,39 @@ class _Scanner:
     unseen: list[str]
     markup: list[str]  # the first start tags
     anchors: Anchors
-    sheets: list[tuple[str, bool]]  # each with whether `Styles` follows it rightly
+    styles: Styles
+    _data: bytes  # the source, to scan
     _cascade: Cascade | None
     _split_words: ssize_t
-    _showing: set[str]  # the start tags around visible text
-    _hiding: set[str]  # and those that hide some
+    _showing: list[str]  # the start tags around visible text, in pieces
+    _hiding: list[str]  # and those that hide some
     _has_text: cython.bint
     _markup_room: ssize_t
     _allowance: Allowance
-    _styles: Styles
     _root: _Element
     _inner: _Element
     _seen: list[str]
     _comments_close: cython.bint
 
     def __init__(self, source: str, allowance: Allowance, cascade: Cascade | None) -> None:
-        self.source, self.position = source, 0
+        self.source, self._data, self.position = source, as_bytes(source), 0
         self.unseen, self.markup, self.anchors = [], [], Anchors()
-        self._markup_room, self._allowance, self._styles = MAX_MARKUP, allowance, Styles()
+        self._markup_room, self._allowance, self.styles = MAX_MARKUP, allowance, Styles()
         self._seen, self._comments_close = [], True
         self._root = self._inner = root = _Element()
         root.name, root.look, root.link = "", PLAIN, None
-        self.sheets, self._split_words, self._has_text = [], 0, False
-        self._showing, self._hiding = set(), set()
+        root.hidden = root.gone = False
+        self._split_words, self._has_text, self._showing, self._hiding = 0, False, [], []
         self._cascade, root.styled = cascade, cascade.root(source) if cascade else None
 
     @cython.cfunc
     def needs_cascade(self, hides_much: cython.bint) -> cython.bint:
-        if self._styles.outdone or not self.sheets:
-            return bool(self._styles.outdone)
-        if self._split_words > _FEW_SPLIT_WORDS:
+        styles = self.styles
+        if styles.outdone or (styles.rules and self._split_words > _FEW_SPLIT_WORDS):
             return True
-        return may_matter(self.sheets, " ".join(self._showing), " ".join(self._hiding) * hides_much)
+        if not (styles.may_hide or (styles.may_show and hides_much)):
+            return False
+        return may_matter(styles, "".join(self._showing), "".join(self._hiding) * hides_much)
 
     @cython.cfunc
     def scan(self, most: ssize_t) -> list[str]:
@@ -209,9 +245,11 @@ class _Scanner:
 
     @cython.cfunc
     def _next_tag(self) -> ssize_t:
-        source, last = self.source, len(self.source) - 1
+        data, last = self._data, len(self._data) - 1
         for place in range(self.position, last):
-            if source[place] == "<" and (_is_letter(first := source[place + 1]) or first in "!?/"):
+            if data[place] == ord("<") and (
+                _is_letter(data[place + 1]) or self.source[place + 1] in "!?/"
+            ):
                 return place
         return last + 1
 
@@ -222,7 +260,7 @@ class _Scanner:
                 self._seen.append(" ")
             return
         text, element = self.source[start:end], self._inner
-        if self._look().hidden:
+        if self._is_hidden():
             if element.styled is None or not element.styled.other_layout:
                 self.unseen += text, " "
         else:
@@ -234,29 +272,36 @@ class _Scanner:
     @cython.cfunc
     def _take_tag(self, start: ssize_t) -> cython.bint:
         """Moves past it. Returns whether blank text after it is a space."""
-        source = self.source
-        closes: cython.bint = source[start] == "/"
+        source, data = self.source, self._data
+        closes: cython.bint = data[start] == ord("/")
         end: ssize_t = start + closes
-        if end == len(source) or not _is_letter(source[end]):
+        if end == len(data) or not _is_letter(data[end]):
             self.position = self._past_comment(start)
             return True
-        while end < len(source) and source[end] not in "/>" and not source[end].isspace():
+        while end < len(data) and data[end] not in b"/>" and not _SPACES[data[end]]:
             end += 1
-        written = source[start + closes : end]
-        tag: _Tag | None = _TAGS.get(written)
-        if tag is None:
-            tag = _TAGS.get(name := written.lower()) or _Tag(name, _INLINE)
-        start = end
+        tag, written, start = self._tag_at(start + closes, end), start, end
         raw: cython.bint = tag.kind == _RAW and not closes
-        end = self._past(">", start) - 1 if raw else self._attributes_end(start)
+        end = self._past(ord(">"), start) - 1 if raw else self._attributes_end(start)
         self.position = end + 1
         if closes:
             return self._leave(tag)
         if self._markup_room >= 0:
-            shown = min(end, start + _MAX_TAG, self._past(">", start) - 1)
-            self.markup.append(written := f"<{written[:30]}{source[start:shown]}>")
-            self._markup_room -= len(written)
+            shown = min(end, start + _MAX_TAG, self._past(ord(">"), start) - 1)
+            piece = f"<{source[written : min(start, written + 30)]}{source[start:shown]}>"
+            self.markup.append(piece)
+            self._markup_room -= len(piece)
         return self._enter(tag, start, end)
+
+    @cython.cfunc
+    def _tag_at(self, start: ssize_t, end: ssize_t) -> _Tag:
+        code = _code_of(self._data, start, end)
+        tags: tuple[_Tag, ...] = _TAGS[code % _BUCKETS]
+        tag: _Tag
+        for tag in tags:
+            if tag.code == code:
+                return tag
+        return _Tag(self.source[start:end].lower(), _INLINE, code)
 
     @cython.cfunc
     def _enter(self, tag: _Tag, start: ssize_t, end: ssize_t) -> cython.bint:
@@ -277,7 +322,7 @@ class _Scanner:
             self._split_words += in_word
             self._open(name, start, end, in_word)
             if start < end and source.startswith(" <", end + 1):  # it may hide a space in a word
-                return not self._look().hidden
+                return not self._is_hidden()
         elif kind == _ANCHOR:
             link = self.anchors.add("href", source[start:end])
             if name == "a":
@@ -295,9 +340,9 @@ class _Scanner:
 
     @cython.cfunc
     def _leave(self, tag: _Tag) -> cython.bint:
-        seen, look = self._seen, self._inner.look
+        seen, inner = self._seen, self._inner
         if tag.kind == _BLOCK and tag.name != "body":
-            if look is not None and seen and seen[-1] is _BREAK and look.gone:
+            if inner.gone and seen and seen[len(seen) - 1] is _BREAK:
                 seen.pop()  # a block that is not displayed does not break a word
             else:
                 seen.append(_BREAK)
@@ -319,10 +364,10 @@ class _Scanner:
         elif name == "style" and allowance.style_characters > 0:
             sheet = self.source[start : min(self.position, start + allowance.style_characters // 3)]
             allowance.style_characters -= len(sheet) + 60
-            self._styles.add_sheet(sheet)
             if media := read_attributes(attributes, _MEDIA).get("media"):
                 sheet = f"@media {media} {{{sheet}}}"
-            self.sheets.append((sheet, not self._has_text))
+            if self._cascade is None:
+                self.styles.add_sheet(sheet, self._has_text)
 
     @cython.cfunc
     def _is_in_word(self, before: ssize_t, after: ssize_t) -> cython.bint:
@@ -335,7 +380,7 @@ class _Scanner:
         element: _Element = _Element.__new__(_Element)
         element.name, element.start, element.end = name, start, end
         element.parent, element.look, element.link = self._inner, None, self._inner.link
-        element.styled = self._inner.styled
+        element.styled, element.hidden, element.gone = self._inner.styled, False, False
         if self._cascade is not None and element.styled is not None:
             attributes = self.source[start : min(end, start + _MAX_STYLED)]
             element.styled = self._cascade.open(element.styled, name, attributes, in_word)
@@ -355,68 +400,70 @@ class _Scanner:
             element = element.parent
 
     @cython.cfunc
-    def _look(self) -> Look:
-        """Of the innermost element. Those around it that have none yet get theirs too."""
+    def _is_hidden(self) -> cython.bint:
+        """Of the innermost element. Those around it that have no look yet get theirs too."""
         element: _Element = self._inner
-        if self._cascade is not None and element.styled is not None:
-            element.look = styled_look = self._cascade.look(element.styled)
-            return styled_look
+        if element.look is None and self._cascade is not None and element.styled is not None:
+            element.look = look = self._cascade.look(element.styled)
+            element.hidden, element.gone = look.hidden, look.gone
         chain = []
-        while (look := element.look) is None:
+        while element.look is None:
             chain.append(element)
             element = element.parent
-        allowance, styles = self._allowance, self._styles
         for element in reversed(chain):
-            attributes = self.source[element.start : min(element.end, element.start + _MAX_STYLED)]
-            gone: cython.bint = look.gone
-            if (attributes or element.name in styles.rules) and allowance.style_characters > 0:
-                allowance.style_characters -= len(attributes) + 60
-                look = styles.look(look, element.name, attributes)
-            if not gone:
-                (self._hiding if look.hidden else self._showing).add(
-                    f"<{element.name} {attributes}"
-                )
-            element.look = look
-        return look
+            self._style(element, element.parent)
+        return self._inner.hidden
+
+    @cython.cfunc
+    def _style(self, element: _Element, parent: _Element) -> cython.void:
+        attributes = self.source[element.start : min(element.end, element.start + _MAX_STYLED)]
+        element.look, element.hidden, element.gone = parent.look, parent.hidden, parent.gone
+        if self._allowance.style_characters > 0 and parent.look is not None:
+            self._allowance.style_characters -= len(attributes) + 60 if attributes else 0
+            look = self.styles.look(parent.look, element.name, attributes)
+            if look is not parent.look:
+                element.look, element.hidden, element.gone = look, look.hidden, look.gone
+        if not parent.gone:
+            tags = self._hiding if element.hidden else self._showing
+            tags += " <", element.name, " ", attributes
 
     @cython.cfunc
     def _attributes_end(self, place: ssize_t) -> ssize_t:
         """At the first ">" outside a quoted value. A quote that never closes is a mere letter."""
-        source = self.source
-        while place < len(source) and (letter := source[place]) != ">":
+        data = self._data
+        while place < len(data) and (letter := data[place]) != ord(">"):
             place += 1
-            if letter == "=" and (place := self._past_spaces(place)) < len(source):
-                quote = source[place]
-                if quote in "\"'" and (after := self._past(quote, place + 1)) <= len(source):
+            if letter == ord("=") and (place := self._past_spaces(place)) < len(data):
+                quote = data[place]
+                if quote in b"\"'" and (after := self._past(quote, place + 1)) <= len(data):
                     place = after
         return place
 
     @cython.cfunc
     def _past_comment(self, start: ssize_t) -> ssize_t:
         """Or any other tag with no name. Readers end one that is never closed at the next ">"."""
-        source = self.source
-        empty = source.startswith(("!-->", "!--->"), start)
-        if self._comments_close and source.startswith("!--", start) and not empty:
-            if closing := _COMMENT_END.search(source, start + 3):
-                return closing.end()
+        data = self._data
+        if self._comments_close and data.startswith(b"!--", start):
+            for place in range(start + 3, len(data)):
+                if data[place] == ord(">"):
+                    last: ssize_t = place - 1 - (data[place - 1] == ord("!") and place > start + 5)
+                    if data[last] == data[last - 1] == ord("-"):
+                        return place + 1
             self._comments_close = False
-        return self._past(">", start)
+        return self._past(ord(">"), start)
 
     @cython.cfunc
-    def _past(self, letter: cython.Py_UCS4, start: ssize_t) -> ssize_t:
+    def _past(self, letter: uchar, start: ssize_t) -> ssize_t:
         """The place after the next of this letter; with none, one more than the source's length."""
-        found = self.source.find(letter, start)
-        return (found if found >= 0 else len(self.source)) + 1
+        data = self._data
+        for place in range(start, len(data)):
+            if data[place] == letter:
+                return place + 1
+        return len(data) + 1
 
     @cython.cfunc
     def _past_spaces(self, place: ssize_t) -> ssize_t:
-        source = self.source
-        while place < len(source) and source[place].isspace():
+        data, spaces = self._data, _SPACES
+        while place < len(data) and spaces[data[place]]:
             place += 1
         return place
-
-
-@cython.cfunc
-@cython.inline
-def _is_letter(letter: cython.Py_UCS4) -> cython.bint:
-    return "a" <= letter <= "z" or "A" <= letter <= "Z"

@@ -1,30 +1,41 @@
 """A style sheet's rules, and the screens on which each holds."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 
-from spamd.mail.html.styles import drop_comments, pixels
+from cython import ssize_t
+
+from spamd.mail.html.looks import drop_comments, pixels
+from spamd.mail.html.tags import as_bytes
+
+Rule = tuple[str, str, int]  # its selectors, declarations and screens
 
 DESKTOP, PHONE = 1, 2  # bits. Both are in light mode
 EVERY_SCREEN = DESKTOP | PHONE
 
 _MAX_BRACES = 4000
+_MAX_DECLARED = 1000  # characters of one rule
+_MAX_SELECTORS = 30  # of one rule
 _SIZES = {DESKTOP: {"width": 1024, "height": 768}, PHONE: {"width": 375, "height": 667}}
-_BRACE = re.compile(r"([{}])")
 _FEATURE = re.compile(r"(min-|max-)?(?:device-)?(width|height)(:|[<>]=?)([\d.]+[a-z]*)")
 _TRUE_FEATURE = re.compile(r"all|screen|color|prefers-color-scheme:light|.*min-.*(ratio|tion):[01]")
 
 
-def rules_of(sheet: str) -> Iterator[tuple[str, str, int, bool]]:
-    """Each one's selectors, declarations and screens, and whether it stands inside an at-rule."""
-    sheet = drop_comments(sheet.lower().replace("<!--", "").replace("-->", ""))
-    pieces = _BRACE.split(sheet + "}", _MAX_BRACES)
+def rules_of(sheet: str) -> list[Rule]:
+    sheet = drop_comments(sheet.lower().replace("<!--", "").replace("-->", "")) + "}"
+    rules = []
     blocks = [("", EVERY_SCREEN)]  # the selectors, if any, and the screens of those that are open
-    for text, brace in zip(pieces[::2], pieces[1::2], strict=False):
+    braces: ssize_t = _MAX_BRACES
+    start: ssize_t = 0  # just past the last brace
+    prelude: str
+    data: bytes = as_bytes(sheet)
+    for place in range(len(data)):
+        if data[place] not in b"{}":
+            continue
         selectors, screens = blocks[-1]
-        if brace == "{":
-            prelude = text.rpartition(";")[2].strip()
+        if data[place] == ord("{"):
+            prelude = sheet[start:place]
+            prelude = (prelude.rpartition(";")[2] if ";" in prelude else prelude).strip()
             if prelude.startswith("@"):
                 blocks.append(("", screens & _screens_of(prelude[:300])))
             else:
@@ -32,7 +43,15 @@ def rules_of(sheet: str) -> Iterator[tuple[str, str, int, bool]]:
         elif len(blocks) > 1:
             blocks.pop()
             if selectors and screens:
-                yield selectors, text, screens, len(blocks) > 1
+                rules.append((selectors, sheet[start:place][:_MAX_DECLARED], screens))
+        start, braces = place + 1, braces - 1
+        if not braces:
+            break
+    return rules
+
+
+def split_selectors(selectors: str) -> list[str]:
+    return [one.strip() for one in selectors.split(",", _MAX_SELECTORS)[:_MAX_SELECTORS]]
 
 
 @lru_cache(maxsize=512)

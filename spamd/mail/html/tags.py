@@ -1,9 +1,11 @@
+# cython: wraparound=False
 """The syntax of HTML: attributes and entities."""
 
 import html
 import re
 from html.entities import html5
 
+import cython
 from cython import ssize_t
 
 _MAX_ENTITIES = 50_000
@@ -16,33 +18,45 @@ _PADDING_ENTITIES = (("&nbsp;", "\xa0"), ("&zwnj;", "\u200c"))
 _BLANK = r"&(?:#(?:32|160|173|847|8199|820[2-5]|65279|[xX](?i:a0|34f|200[7a-d]|feff))|shy|e[mn]sp);"
 _PADDING_RUN = re.compile(rf"{_BLANK}(?:[\s\u200c]*+{_BLANK}){{8,}}+")
 
+SPACES = bytes(chr(code).isspace() for code in range(256))  # by byte: whether it is one
+_SPACES = cython.declare(bytes, SPACES)
+
+
+def as_bytes(text: str) -> bytes:
+    """A byte for each character, or "?". Compiled loops read these four times as fast as text."""
+    return text.encode("latin-1", "replace")
+
 
 def read_attributes(text: str, wanted: frozenset[str]) -> dict[str, str]:
     """From all that follows a tag's name, by their lower-case names. The first of a name wins."""
     values: dict[str, str] = {}
     place: ssize_t = 0
-    size = len(text)
+    data: bytes = as_bytes(text)
+    size, spaces = len(data), _SPACES
     while place < size:
-        while place < size and (text[place] == "/" or text[place].isspace()):
+        while place < size and (data[place] == ord("/") or spaces[data[place]]):
             place += 1
         start = place
-        while place < size and text[place] not in "/=" and not text[place].isspace():
+        small: cython.bint = True
+        while place < size and data[place] not in b"/=" and not spaces[data[place]]:
+            small &= ord("a") <= data[place] <= ord("z")
             place += 1
-        name = text[start:place].lower()
-        while place < size and text[place].isspace():
+        name = text[start:place] if small else text[start:place].lower()
+        while place < size and spaces[data[place]]:
             place += 1
         start = end = place
-        if place < size and text[place] == "=":
+        if place < size and data[place] == ord("="):
             place += 1
-            while place < size and text[place].isspace():
+            while place < size and spaces[data[place]]:
                 place += 1
             start = place
-            if place < size and text[place] in "\"'":
-                start += 1
-                place = text.find(text[place], start)
-                place = size if place < 0 else place
+            if place < size and data[place] in b"\"'":
+                quote = data[place]
+                start = place = place + 1
+                while place < size and data[place] != quote:
+                    place += 1
             else:
-                while place < size and not text[place].isspace():
+                while place < size and not spaces[data[place]]:
                     place += 1
             end, place = place, place + 1
         if name in wanted and name not in values:
@@ -65,7 +79,7 @@ def unescape_url(url: str) -> str:
 
 
 def _unescape_whole(entity: re.Match[str]) -> str:
-    whole = entity[0][1] == "#" or (entity[0][1:] in html5 and entity[0][-1] == ";")
+    whole = entity[0][1] == "#" or (entity[0][1:] in html5 and entity[0].endswith(";"))
     return html.unescape(entity[0]) if whole else entity[0]
 
 

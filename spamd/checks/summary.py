@@ -52,12 +52,12 @@ class Summary(Struct, gc=False):
     destination: Destination
     own_text: str  # without a list's footer
     opening: str  # the subject and the start of the text
-    words: list[bytes]  # of the opening
+    words: bytes  # of the opening
     topics: set[str]
 
 
 def summarise(excerpt: Excerpt, targets: list[Target]) -> Summary:
-    headers, author = dict(reversed(excerpt.headers)), author_of(excerpt)
+    headers, author = excerpt.first_headers, author_of(excerpt)
     kind, brands = host_kind(host_of(author.address)), owners_of(author.domain)
     post = headers.get("list-post") or headers.get("x-beenthere", "")
     list_domain = domain_of(post.partition(">")[0].partition("?")[0]) if "@" in post else ""

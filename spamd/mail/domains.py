@@ -34,7 +34,7 @@ _PUNYCODE = re.compile(r"\bxn--([a-z0-9-]{1,59})")
 
 def domain_of(address: str) -> str:
     """The registered domain of an address or a host, by the public suffix list."""
-    return _registered(address.rpartition("@")[2])
+    return _registered(address.rpartition("@")[2] if "@" in address else address)
 
 
 @lru_cache(maxsize=8192)
@@ -70,6 +70,8 @@ def named_domain(text: str) -> str:
 
 def signers_of(excerpt: Excerpt) -> list[str]:
     """The domains that claim to have signed the message."""
+    if "dkim-signature" not in excerpt.first_headers:
+        return []
     return [
         domain_of(signer[1])
         for header, value in excerpt.headers

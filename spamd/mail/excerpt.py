@@ -5,6 +5,8 @@ a better tokeniser can learn again from stored excerpts. Stored excerpts outlive
 fields at the end with a default, and never reorder them. No string holds a lone surrogate.
 """
 
+from functools import cached_property
+
 from msgspec import Struct
 
 from spamd.mail.facts import AuthResultsHeader, Facts
@@ -48,7 +50,7 @@ class Relay(Struct, array_like=True, gc=False):
     by: str = ""  # the receiving host, its software and protocol; empty for our own border
 
 
-class Excerpt(Struct, array_like=True):
+class Excerpt(Struct, array_like=True, dict=True):
     # Lower-case name and decoded, unfolded value, in order. Nothing added after arrival is here.
     headers: list[tuple[str, str]] = []
     relays: list[Relay] = []  # from the hop that brought it to this site back to the origin
@@ -82,7 +84,9 @@ class Excerpt(Struct, array_like=True):
 
     def header(self, name: str) -> str:
         """The first value under this lower-case name, or an empty string."""
-        for found, value in self.headers:
-            if found == name:
-                return value
-        return ""
+        return self.first_headers.get(name, "")
+
+    @cached_property
+    def first_headers(self) -> dict[str, str]:
+        """The first value under each name. For other headers, make a copy with `replace`."""
+        return dict(reversed(self.headers))

@@ -29,8 +29,9 @@ def without_footer(excerpt: Excerpt) -> str:
 
 
 def _first_named(excerpt: Excerpt, names: tuple[str, ...]) -> str:
-    headers = dict(excerpt.headers)
     for name in names:
-        if name in headers:  # the words outside the brackets may change
-            return f"{name} {(_BRACKETED.findall(headers[name]) or [headers[name]])[-1].lower()}"
+        if name in excerpt.first_headers:
+            value = dict(excerpt.headers)[name]
+            # The words outside the brackets may change.
+            return f"{name} {(_BRACKETED.findall(value) or [value])[-1].lower()}"
     return ""

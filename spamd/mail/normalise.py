@@ -1,3 +1,4 @@
+# cython: wraparound=False
 """Text as the plain letters that a reader would take it for."""
 
 import re
@@ -26,31 +27,34 @@ def normalise(text: str) -> bytes:
     """Lower-case UTF-8, in which every symbol, and each letter of an unspaced script, is a word."""
     if text.isascii():
         return text.encode().lower()
-    pieces: list[str] = []
-    size = len(text)
+    data: bytes = text.encode(errors="surrogatepass")
+    pieces: list[bytes] = []
+    size = len(data)
     done: ssize_t = 0
     place: ssize_t = 0
     while place < size:
         start = place
-        while place < size and text[place] > "\x7f":
+        while place < size and data[place] > 127:
             place += 1
         if place > start:
-            among_latin = _is_latin(text, start - 1) or _is_latin(text, place)
-            pieces += text[done:start], _normalise_run(text[start:place], among_latin)
+            among_latin = _is_latin(data, start - 1) or _is_latin(data, place)
+            pieces += data[done:start], _normalise_run(data[start:place], among_latin)
             done = place
         place += 1
-    pieces.append(text[done:])
-    return "".join(pieces).encode().lower()
+    pieces.append(data[done:])
+    return b"".join(pieces).lower()
 
 
 @cython.cfunc
-def _is_latin(text: str, place: ssize_t) -> cython.bint:
-    return 0 <= place < len(text) and text[place].isalpha()
+def _is_latin(data: bytes, place: ssize_t) -> cython.bint:
+    return 0 <= place < len(data) and ord("a") <= data[place] | 32 <= ord("z")
 
 
 @lru_cache(maxsize=4096)
-def _normalise_run(run: str, among_latin: bool) -> str:
-    return "".join(map(_normalise_letter, run.translate(_AS_LATIN) if among_latin else run))
+def _normalise_run(data: bytes, among_latin: bool) -> bytes:
+    run = data.decode(errors="surrogatepass")
+    letters = run.translate(_AS_LATIN) if among_latin else run
+    return "".join(map(_normalise_letter, letters)).encode()
 
 
 @lru_cache(maxsize=16384)

@@ -85,12 +85,20 @@ class TokenTable:
         """Each key's slot, or `absent`."""
         slots = np.empty(len(keys), np.int32)
         wanted, found = keys.data, slots.data
-        # With no branch in this pass, the processor fetches many buckets at once.
+        held, absent = self._keys, self.absent
+        # With no branch in these passes, the processor fetches many buckets at once.
         for index in range(len(wanted)):
-            found[index] = self._keys[self._home(wanted[index])] != 0
+            found[index] = home = self._home(wanted[index])
+            found[index] += held[home] == 0
         for index in range(len(wanted)):
-            slot = self._slot_for(wanted[index]) if found[index] else -1
-            found[index] = slot if slot >= 0 and self._keys[slot] == wanted[index] else self.absent
+            key, home = wanted[index], found[index] & -_BUCKET
+            slot = absent
+            for place in range(8):
+                slot = home + place if held[home + place] == key else slot
+            if (slot == absent) & (held[home + 7] != 0):  # it may have spilled into the next
+                slot = self._slot_for(key)
+                slot = slot if held[slot] == key else absent
+            found[index] = slot
         return slots
 
     @cython.locals(wanted=cython.slonglong[::1], found=cython.int[::1], held=cython.slonglong[::1])

@@ -1,5 +1,5 @@
 # cython: wraparound=False
-"""Strands to tokens: a salted key of 53 bits, and a place: a zone of the text and a family.
+"""Feature texts to tokens: a salted key of 53 bits, and a place: a zone of the text and a family.
 
 Two neighbouring words hash as if written together, and in prose a digit hashes as the letter that
 it resembles, so that `V1AG RA` gives the key of `viagra`.
@@ -106,9 +106,7 @@ class _Cutter:
     _count: ssize_t
     _room: ssize_t
     _base: ulonglong
-    _tag: (
-        ulonglong  # what sets the words of the feature text in hand apart from other feature texts'
-    )
+    _tag: ulonglong  # sets the words of the feature text in hand apart from those of others
     _feature: FeatureText
     _spellings: list[tuple[str, str]] | None
 
@@ -178,21 +176,23 @@ class _Cutter:
 
     @cython.cfunc
     @cython.inline
-    def _add(self, hashed: ulonglong, family: ssize_t, start: ssize_t, end: ssize_t) -> cython.void:
+    def _add(self, hashed: ulonglong, family: ssize_t, start: ssize_t, end: ssize_t) -> cython.bint:
+        """Whether it is new. Without a result, each call would have to ask for errors."""
         key: longlong = self._stirred(self._stirred(hashed) ^ self._tag) >> _SPARE_BITS
         slot: ssize_t = key & self._last_slot
         while number := self._seen[slot]:
             if self._keys[number - 1] == key:
-                return
+                return False
             slot = (slot + 1) & self._last_slot
         count = self._count
         if not key or count == self._room:
-            return
+            return False
         zone: ssize_t = _ZONE_AT[min(start, _LAST_BYTE)] if family >= _FIRST_OF_THE_TEXT else 0
         self._keys[count], self._places[count] = key, zone * _FAMILIES + family
         self._seen[slot] = self._count = count + 1
         if self._spellings is not None:
             self._spellings.append(_spelling(self._feature, start, end))
+        return True
 
     @cython.cfunc
     @cython.inline

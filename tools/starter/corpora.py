@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from spamd.mail.excerpt import Excerpt
 from spamd.mail.read import read_excerpt
 from spamd.mail.text import find_links
@@ -70,7 +72,7 @@ def _restored(excerpt: Excerpt) -> Excerpt:
     def restored(text: str) -> str:
         return text.replace("hxxp", "http").replace("[.]", ".")
 
-    excerpt.headers = [header for header in excerpt.headers if header[0] != "date"]
+    excerpt = replace(excerpt, headers=[one for one in excerpt.headers if one[0] != "date"])
     for link in excerpt.links:
         link.target, link.shown = restored(link.target), restored(link.shown)
     if "hxxp" in excerpt.text:

@@ -4,13 +4,14 @@ import re
 from binascii import Error, a2b_base64, a2b_qp
 from contextlib import suppress
 
+from spamd.mail.lines import has_pair
+
 _ALPHABET = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
 _NOT_BASE64 = bytes(set(range(256)) - set(_ALPHABET))
 _FOOTER = re.compile(rb"\n\n(?=-|_|[^\s]{1,40} [^\s])|\n(?=-- ?\n|___|---)")
 _PADDING = re.compile(rb"=+")
 _MAX_PADDED_RUNS = 300
 _MAX_REPAIRS = 50_000
-_PADDED_LINE = re.compile(rb"\n(?<=[ \t]\n)")
 _PADDED_SOFT_BREAK = re.compile(rb"=[ \t]++\n")
 
 
@@ -30,7 +31,7 @@ def _decode_run(letters: bytes) -> bytes:
 
 def decode_body(data: bytes, encoding: str, flaws: list[str]) -> bytes:
     if encoding == "quoted-printable":
-        if _PADDED_LINE.search(data):
+        if has_pair(data, *b"= ") or has_pair(data, *b"=\t"):
             data = _PADDED_SOFT_BREAK.sub(b"", data, _MAX_REPAIRS)
         return a2b_qp(data)
     if encoding != "base64":

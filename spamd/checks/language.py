@@ -5,29 +5,39 @@ from functools import cache
 lazy from eld import LanguageDetector
 
 from spamd.checks.context import Context
+from spamd.checks.known.languages import COMMON_WORDS
 
 _CHARACTERS = 200
 _FEWEST_BYTES = 100  # short notes and tables are often taken for foreign
 _RARE_SHARE = 0.03
-# The detector costs a tenth of a message's time, and most mail shows its language in a few words.
-_ENGLISH = frozenset(
-    b"""
-    about and any are been but can from has have it just new not of our please that the there they
-    this to what when which with would wrote: you your
-    """.split()
-)
-_FEWEST_ENGLISH = 3
+# The detector costs a fifth of a message's time, and most mail shows its language in a few words.
+_SEARCHED = 400
+_COMMON = {code: frozenset(words.encode().split()) for code, words in COMMON_WORDS.items()}
+_ANY_COMMON = frozenset[bytes]().union(*_COMMON.values())
+_FEWEST_COMMON = 3
+_CLEAR_SHARE = 0.75
+_LATIN_BYTES = 1.15  # for each character, at most
 
 
 def language_of(text: str) -> str:
     """Its ISO 639 code, or nothing if the text is too short or too mixed to tell."""
     start = text[:_CHARACTERS]
-    if len(encoded := start.encode(errors="replace")) < _FEWEST_BYTES:
+    if (size := len(start.encode(errors="replace"))) < _FEWEST_BYTES:
         return ""
-    if len(_ENGLISH.intersection(encoded.lower().split())) >= _FEWEST_ENGLISH:
-        return "en"
+    latin = size < _LATIN_BYTES * len(start)  # or an English footer would speak for the whole
+    if code := latin and (_by_common_words(start) or _by_common_words(text[:_SEARCHED])):
+        return code
     found = _detector().detect(start)
     return str(found.language) if found.is_reliable() else ""
+
+
+def _by_common_words(text: str) -> str:
+    found = _ANY_COMMON.intersection(text.lower().encode(errors="replace").split())
+    fewest = max(_FEWEST_COMMON, _CLEAR_SHARE * len(found))
+    for code, words in _COMMON.items():
+        if len(found & words) >= fewest:
+            return code
+    return ""
 
 
 @cache

@@ -6,7 +6,7 @@ for an end by any of them: that is how a second message would be smuggled in.
 
 import re
 
-from spamd.mail.lines import has_bare_line_end
+from spamd.mail.lines import has_bare_line_end, has_pair
 
 _END = b"\r\n.\r\n"
 _PARTIAL_END = re.compile(rb"\r(?:\n(?:\.\r?)?)?\Z")
@@ -23,8 +23,7 @@ class DataDecoder:
 
     def feed(self, piece: bytes) -> bytes:
         text = self._held + piece
-        dotted = b"." in text  # an attachment is not, and this is the fastest search of all
-        end = text.find(_END) if dotted else -1
+        end = text.find(_END) if has_pair(text, *b"\n.") else -1
         if end >= 0:
             text, self.rest = text[: end + 2], text[end + len(_END) :]
         else:
@@ -33,7 +32,7 @@ class DataDecoder:
             text, self._held = text[:cut], text[cut:]
         if not text:
             return b""
-        if dotted:
+        if has_pair(text, *b"\n."):
             text = text.replace(b"\r\n.", b"\r\n")
         text, self._skip = text[self._skip :], 0
         if has_bare_line_end(text):
@@ -48,10 +47,11 @@ class DataEncoder:
         self._tail = b"\r\n"
 
     def feed(self, piece: bytes) -> bytes:
-        text = self._tail + piece
-        self._tail = text[-2:]
-        if b"." not in text:
+        tail, self._tail = self._tail, (self._tail + piece[-2:])[-2:]
+        seam = tail + piece[:2]
+        if b"." not in seam and not (has_pair(piece, *b"\n.") or has_pair(piece, *b"\r.")):
             return piece
+        text = tail + piece
         text = text[:1] + text[1:].replace(b"\n.", b"\n..")
         # A bare CR is kept, but a server that ends lines at one must not find a dot alone.
         if b"\r.\r" in text:

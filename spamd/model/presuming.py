@@ -6,7 +6,7 @@ it is never stored as one, gives way to any, and leaves the model when its text 
 """
 
 from collections.abc import Container
-from statistics import median
+lazy from statistics import median
 
 from spamd.model.calibration import UNLABELLED, HoldoutScore
 from spamd.model.model import Model

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 lazy from sqlite_utils import Database
 
@@ -98,6 +99,11 @@ def open_to_write(files: DatabaseFiles | None) -> Connection:
     return db
 
 
+def open_existing(path: Path, busy_seconds: float = _BUSY_SECONDS) -> Connection:
+    uri = f"file://{quote(bytes(path))}?mode=rw"  # `Path.as_uri` imports all of HTTP and TLS
+    return sqlite3.connect(uri, timeout=busy_seconds, uri=True)
+
+
 @contextmanager
 def reading(files: DatabaseFiles, any_format: bool = False) -> Iterator[Connection | None]:
     """One consistent view of the database, or None if there is none yet."""
@@ -110,8 +116,7 @@ def reading(files: DatabaseFiles, any_format: bool = False) -> Iterator[Connecti
         # it, would drop the locks of this process's other connections.
         if not os.access(files.database, os.R_OK, effective_ids=True):
             raise PermissionError
-        uri = f"{files.database.as_uri()}?mode=rw"
-        with closing(sqlite3.connect(uri, timeout=_BUSY_SECONDS, uri=True)) as db:
+        with closing(open_existing(files.database)) as db:
             db.execute("BEGIN")
             version = _format_version(db, files.database)
             if 0 < version < FORMAT_VERSION and not any_format:

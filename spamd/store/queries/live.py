@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from spamd.errors import StoreError
-from spamd.store.database import FORMAT_VERSION, Connection
+from spamd.store.database import FORMAT_VERSION, Connection, open_existing
 
 _BUSY_SECONDS = 0.2  # in WAL mode a reader waits only while a crash is being recovered from
 _FRESH_SECONDS = 30
@@ -39,9 +39,7 @@ class LiveReader:
 
     def _open(self) -> Connection | None:
         if self._database and self._database.exists():
-            self._db = sqlite3.connect(
-                f"{self._database.as_uri()}?mode=rw", timeout=_BUSY_SECONDS, uri=True
-            )
+            self._db = open_existing(self._database, _BUSY_SECONDS)
             self._opened = time.monotonic()
             [version] = self._db.execute("PRAGMA user_version").fetchone()
             if version < FORMAT_VERSION:  # it is being made, or upgraded

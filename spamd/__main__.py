@@ -5,6 +5,8 @@ import gc
 import os
 import sys
 
+lazy from spamd.priority import yield_to_mail
+
 _LONG_JOBS = ("train", "evaluate", "tune")
 
 
@@ -18,7 +20,7 @@ def main() -> None:
     if words[:1] == ["filter"]:
         sys.exit(_filter(arguments, words[1:], options))
     if words and words[0] in _LONG_JOBS:
-        os.nice(10)  # mail comes first. The idle class would do more for it, but can starve
+        yield_to_mail()
     try:
         from spamd.cli.app import run
 

@@ -58,9 +58,8 @@ class Labeller:
         """Less those that are given as both, so none is passed on until all have been read."""
         packed, seen = list[PackedLabel](), set[tuple[bytes, Label | None]]()
         both: dict[bytes, str] = {}
-        beside_mail = self._pipeline.queries.files.has_writer()
         for name, one in labels:
-            packed.append(new := self._pipeline.trainer.pack_label(one, beside_mail))
+            packed.append(new := self._pipeline.trainer.pack_label(one))
             seen.add((new.identity, new.label))
             if all((new.identity, label) in seen for label in Label):
                 both.setdefault(new.identity, name)

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import math
-import os
 import signal
 import socket
 import time
@@ -15,6 +14,7 @@ from msgspec import DecodeError, msgpack
 from spamd.config import Settings
 from spamd.config.server_urls import without_secrets
 from spamd.errors import PyspamdError, TryLaterError
+from spamd.priority import yield_to_mail
 from spamd.training.maintenance import files_of
 from spamd.training.writer import Writer
 from spamd.training.writer_socket import (
@@ -42,7 +42,6 @@ EXPIRE_AT_ONCE = 3000
 _BREATH_SECONDS = 0.005  # between the slices of a long job, for whatever else is waiting
 _FOLLOW_SECONDS = 0.2
 _RETRY_SECONDS = 1
-_NICENESS = 10  # mail must not wait for a processor while a long training runs
 # So many labels at once are part of a longer training, which is best learned as a whole.
 _BULK, _BULK_QUIET_SECONDS = 50, 0.8
 
@@ -63,7 +62,7 @@ def run_writer(settings: Settings, ready: Callable[[], None]) -> None:
             writer.follow()
         while writer.train():
             pass
-        os.nice(_NICENESS)
+        yield_to_mail()
         with listening(files) as listener:
             asyncio.run(_WriterServer(writer, bool(files.server)).serve(listener, ready))
 
@@ -122,7 +121,7 @@ class _WriterServer:
             return Reply(error=str(error), temporary=isinstance(error, TryLaterError))
 
     def _train(self) -> int:
-        left = self._writer.train(polite=True)
+        left = self._writer.train()
         self._untrained = left > 0
         return left
 

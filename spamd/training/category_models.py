@@ -17,6 +17,7 @@ from msgspec import DecodeError, json
 from spamd.categories.user_model import UserModel, learn
 from spamd.config.settings import Categories
 from spamd.disk import sync
+from spamd.priority import yield_to_mail
 from spamd.store.database import plain_errors
 from spamd.store.files import DatabaseFiles
 from spamd.store.queries import opened
@@ -99,6 +100,6 @@ def _load(path: str, *version: int) -> UserModel:
 
 
 if __name__ == "__main__":
-    os.nice(10)
+    yield_to_mail()
     categories = json.decode(sys.argv[2], type=Categories)
     CategoryModels(DatabaseFiles(Path(sys.argv[1])), categories).refresh()

@@ -23,7 +23,6 @@ from spamd.store.tables.ledger import MessageLabels
 # folder of spam and then a folder of ham give what the two together would.
 _LARGE_SHARE = 0.25
 _LARGE_BATCH = 8
-_INSTANT_SECONDS = 2e-5
 _HEAD_START = 200  # messages of each class
 _NEWS_SHARE = 0.08  # of the recent mail: so many more labels or messages call for a new review
 
@@ -49,15 +48,13 @@ class ModelUpdater:
     def left(self) -> int:
         return len(self._backlog)
 
-    def advance(self, seconds: float, polite: bool = False) -> None:
+    def advance(self, seconds: float) -> None:
         self._take_changes()
         self._latest_message = history.latest_message(self._db)
         deadline = time.monotonic() + seconds
         while self._backlog and time.monotonic() < deadline:
             self._learn(self._backlog[0])
             self._backlog.popleft()
-            if polite:
-                give_way()
             if not self._backlog and self._reviewing:
                 self.review_arrivals()
         if not self._backlog:
@@ -137,11 +134,6 @@ class ModelUpdater:
         self.learner = Learner(model, updates, partial(ledger.excerpt_of, self._db))
         self._floor = refusal_floor(self.learner.updates)
         self._next_review = 0.0
-
-
-def give_way() -> None:
-    """Linux moves a waiting worker to this processor at once only if it falls idle."""
-    time.sleep(_INSTANT_SECONDS)
 
 
 def _mixed(labelled: list[MessageLabels]) -> list[MessageLabels]:

@@ -29,7 +29,6 @@ from spamd.store.records import HistoryRecord, LabelOutcome, PackedLabel, Undo, 
 from spamd.store.tables import counts
 from spamd.training.category_models import CategoryModels
 from spamd.training.model_reader import ModelReader
-from spamd.training.model_updater import give_way
 from spamd.training.recorder import Recorder, history_record
 from spamd.training.writer import Writer
 from spamd.training.writer_socket import WriterClient, reach_writer
@@ -113,10 +112,8 @@ class Trainer:
         """On return the labels are durable, and count for the next message scored."""
         outcomes: Counter[LabelOutcome] = Counter()
         with self._writer() as writer:
-            beside_mail = isinstance(writer, WriterClient)
             packed = (
-                one if isinstance(one, PackedLabel) else self.pack_label(one, beside_mail)
-                for one in labels
+                one if isinstance(one, PackedLabel) else self.pack_label(one) for one in labels
             )
             while batch := list(islice(packed, _LABELS_AT_ONCE)):
                 outcomes.update(writer.add_labels(batch))
@@ -155,9 +152,7 @@ class Trainer:
             else:
                 self._recorder.add(record)
 
-    def pack_label(self, labelled: LabelledMessage, beside_mail: bool = False) -> PackedLabel:
-        if beside_mail:
-            give_way()
+    def pack_label(self, labelled: LabelledMessage) -> PackedLabel:
         message, user = parsed(labelled.message), self.users.user_of(labelled.user)
         excerpt = self.sender_checks.with_facts(message.excerpt, [self.users.names_of(user)], None)
         if excerpt.facts and not excerpt.facts.language:

@@ -184,24 +184,24 @@ class Writer:
         with self._transaction():
             return sum(edit.apply(self._db) for edit in edits)
 
-    def train(self, polite: bool = False) -> int:
+    def train(self) -> int:
         """Work for a moment on the labels that the model lacks. Returns how many are left."""
         try:
-            return self._train(polite)
+            return self._train()
         except ValueError, ArithmeticError:
             if not self._model_file or self._model_file.is_intact():
                 raise
-            return self._train(polite)  # it was damaged in that very moment, and is now made again
+            return self._train()  # it was damaged in that very moment, and is now made again
 
-    def _train(self, polite: bool) -> int:
+    def _train(self) -> int:
         with self._plain_errors():
             self._run_ahead()
             if self._untrained:  # so that a flood is not learned only to be taken out again
                 self._retire_oldest()
                 self._untrained.clear()
-            self._updater.advance(_SLICE_SECONDS, polite)
+            self._updater.advance(_SLICE_SECONDS)
             if not self._updater.left and self._retire_oldest():
-                self._updater.advance(_SLICE_SECONDS, polite)
+                self._updater.advance(_SLICE_SECONDS)
             if not self._updater.left and (self._erasing or self._erased_elsewhere):
                 self._scrub()
             if not self._updater.left:

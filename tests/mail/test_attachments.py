@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 import libarchive
@@ -178,14 +179,34 @@ def test_a_helper_that_died_or_stalls_is_replaced(monkeypatch):
         return attachments(("a.pdf", files.pdf(TEXT)))[0].text
 
     assert read()
-    os.kill(pid := helpers._idle[-1]._pid, signal.SIGKILL)
+    os.kill(pid := helpers._pool.idle[-1]._pid, signal.SIGKILL)
     os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
     assert read()
-    os.kill(helpers._idle[-1]._pid, signal.SIGSTOP)
+    os.kill(helpers._pool.idle[-1]._pid, signal.SIGSTOP)
     with monkeypatch.context() as patch:
         patch.setattr(helpers, "WAIT_SECONDS", 0.2)
         assert not read()
     assert read()
+
+
+def test_files_that_come_together_wait_for_one_helper_unless_it_stalls(monkeypatch):
+    def read(_):
+        return attachments(("a.pdf", files.pdf(TEXT)))[0].text
+
+    monkeypatch.setattr(helpers, "_pool", pool := helpers._Pool())
+    monkeypatch.setattr(helpers, "_PATIENCE_SECONDS", 60)
+    with ThreadPoolExecutor(3) as threads:
+        assert all(threads.map(read, range(9)))
+        [first] = pool.idle
+        os.kill(first._pid, signal.SIGSTOP)
+        monkeypatch.setattr(helpers, "_PATIENCE_SECONDS", 0.05)
+        finished = as_completed([threads.submit(read, one) for one in range(2)])
+        assert next(finished).result()
+        os.kill(first._pid, signal.SIGCONT)
+        assert next(finished).result()
+    assert len(pool.idle) == 2
+    for helper in pool.idle:
+        helper.stop()
 
 
 @pytest.mark.parametrize(
@@ -206,6 +227,6 @@ except OSError, MemoryError, ValueError: print("refused")"""
 
 
 def test_mail_without_attachments_needs_no_helper(monkeypatch):
-    monkeypatch.setattr(helpers, "_take_helper", lambda: pytest.fail("a helper was asked"))
+    monkeypatch.setattr(helpers._Pool, "open", lambda *_: pytest.fail("a helper was asked"))
     assert read_excerpt(Path("spamd/cli/samples/good.eml").read_bytes()).text
     assert attachments(("a.exe", PROGRAM), ("song.mp3", b"ID3\3\0\0"))

@@ -9,6 +9,7 @@ import os
 import signal
 import socket
 import sys
+import threading
 import time
 from contextlib import suppress
 from io import BufferedIOBase
@@ -28,6 +29,7 @@ MOST_FOUND = 5000  # in one of them
 _MOST_OPENED, _MOST_IMAGES = 20, 4
 _LARGEST_ANSWER = 1 << 16
 _FILES_A_HELPER = 2000  # in case its libraries leak
+_PATIENCE_SECONDS = 0.5  # for a busy helper: starting another costs as much as sixty files
 _PROGRAM = "spamd.mail.attachments.helper_process"
 
 
@@ -95,7 +97,42 @@ class _Helper:
 
 type _Found = dict[tuple[str, bytes], Attachment]
 
-_idle: list[_Helper] = []
+
+class _Pool:
+    def __init__(self) -> None:
+        self.idle: list[_Helper] = []
+        self._busy = 0
+        self._changed = threading.Condition()
+
+    def open(self, file: AttachedFile, deadline: float, found: _Found) -> None:
+        if time.monotonic() > deadline:
+            raise TimeoutError("no time is left")
+        with self._changed:
+            self._changed.wait_for(lambda: self.idle or not self._busy, _PATIENCE_SECONDS)
+            rested = self._take()
+            self._busy += 1
+        try:
+            helper = rested or _Helper()
+            try:
+                helper.open(file, deadline, found)
+            except BaseException:
+                helper.stop()
+                raise
+            self.idle.append(helper)
+        finally:
+            with self._changed:
+                self._busy -= 1
+                self._changed.notify()
+
+    def _take(self) -> _Helper | None:
+        while self.idle:
+            if (helper := self.idle.pop()).alive and helper.files < _FILES_A_HELPER:
+                return helper
+            helper.stop()
+        return None
+
+
+_pool = _Pool()
 
 
 def open_files(files: list[AttachedFile], deadline: float | None = None) -> list[Attachment]:
@@ -108,7 +145,7 @@ def open_files(files: list[AttachedFile], deadline: float | None = None) -> list
     others.sort(key=lambda one: one.attachment.kind not in CONTAINERS)
     for file in others[:_MOST_OPENED] + images[:_MOST_IMAGES]:
         try:
-            _open(file, deadline, found)
+            _pool.open(file, deadline, found)
         except (OSError, EOFError, DecodeError) as error:
             log.warning("the attachment %a is not read: %s", file.attachment.name, error)
             key = file.attachment.name, file.attachment.digest
@@ -116,29 +153,11 @@ def open_files(files: list[AttachedFile], deadline: float | None = None) -> list
     return list(found.values())
 
 
-def _open(file: AttachedFile, deadline: float, found: _Found) -> None:
-    if time.monotonic() > deadline:
-        raise TimeoutError("no time is left")
-    helper = _take_helper()
-    try:
-        helper.open(file, deadline, found)
-    except BaseException:
-        helper.stop()
-        raise
-    _idle.append(helper)
-
-
-def _take_helper() -> _Helper:
-    with suppress(IndexError):
-        while not ((helper := _idle.pop()).alive and helper.files < _FILES_A_HELPER):
-            helper.stop()
-        return helper
-    return _Helper()
-
-
 def _disown() -> None:
-    while _idle:
-        _idle.pop().hang_up()
+    global _pool
+    for helper in _pool.idle:
+        helper.hang_up()
+    _pool = _Pool()
 
 
 os.register_at_fork(after_in_child=_disown)

@@ -27,7 +27,7 @@ def language_of(text: str) -> str:
     latin = size < _LATIN_BYTES * len(start)  # or an English footer would speak for the whole
     if code := latin and (_by_common_words(start) or _by_common_words(text[:_SEARCHED])):
         return code
-    found = _detector().detect(start)
+    found = detector().detect(start)
     return str(found.language) if found.is_reliable() else ""
 
 
@@ -41,7 +41,7 @@ def _by_common_words(text: str) -> str:
 
 
 @cache
-def _detector() -> LanguageDetector:
+def detector() -> LanguageDetector:
     return LanguageDetector()
 
 

@@ -77,15 +77,15 @@ def find(data: bytes, wanted: bytes, sign: bytes, start: ssize_t, end: ssize_t) 
     return -1
 
 
+@cython.locals(room=uchar[::1])
 def without(data: bytes, unwanted: bytes, end: ssize_t, most: ssize_t) -> bytearray:
     """The first bytes before `end` that are left when those marked in a table of 256 are gone."""
     end = min(end, len(data))
-    kept = bytearray(most := min(most, end))
+    room = kept = bytearray(most := min(most, end))
     count: ssize_t = 0
     for place in range(end):
         if count == most:
             break
-        kept[count] = byte = data[place]
+        room[count] = byte = data[place]
         count += 1 - unwanted[byte]
-    del kept[count:]
-    return kept
+    return kept[:count]

@@ -11,7 +11,7 @@ from spamd.auth.networks import BorderHop, Relays
 from spamd.auth.results import trusted_checks
 from spamd.checks.context import Context, Relationship
 from spamd.checks.familiar_domains import FamiliarDomains
-from spamd.checks.language import language_of
+from spamd.checks.language import detector, language_of
 from spamd.checks.signals import arrival_signals
 from spamd.config import Settings
 from spamd.mail.author import author_of, full_name, plain_address
@@ -43,7 +43,7 @@ class SenderChecks:
 
     def warm_up(self) -> None:
         """Load what commands load only when they need it, so that no message waits for that."""
-        language_of("Ein Satz, der lang genug ist, lässt die Tabellen laden. " * 2)
+        detector()
         FamiliarDomains(frozenset({domain_of("example.org")})).resembled_by("exemple.org")
         if self._senders.uses_dns:
             _ = self._dns

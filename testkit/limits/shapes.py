@@ -88,6 +88,16 @@ SHAPES = {
     "styles": _text(b"<p style='color:rgb(#,1,1)'>", _HTML),
     "style rules": _text(b".a#{color:red}", _HTML, b"<style>"),
     "selectors": _text(b"p i b#{display:none}", _HTML, b"<p>a<i>b<b>c</b>d<b>e</b>f<style>"),
+    "absent classes": _text(
+        b'<b title="%s#">x </b>' % (b"a" * 300),
+        _HTML,
+        b"<style>%s</style>" % _numbered(b"a .aa#,a .aaa#,a .aaaa#{display:none}", 90_000) * 3,
+    ),
+    "style variables": _text(
+        b"<b class=a id=#>x </b>",
+        _HTML,
+        b"<style>%s</style>" % _numbered(b".a{--#:1;--a#:1}", 26_000),
+    ),
     "zip bomb": _attached(lambda: files.zipped({"a.txt": bytes(80 << 20)})),
     "zip of many": _attached(lambda: files.zipped({f"{n}.txt": b"a" for n in range(20_000)})),
     "nested zips": _attached(lambda: reduce(lambda a, _: files.zipped({"a": a}), range(20), b"")),

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from spamd.mail.excerpt import Link
+from spamd.mail.html import cascade, looks
 from spamd.mail.read import read_excerpt
 
 
@@ -49,6 +50,10 @@ def test_text_is_what_a_reader_sees(source, text):
         '<style>.a, .b {display:none}</style><p class="c b">x</p>',
         "<style>#a {font-size:0}</style><p id=a>x</p>",
         "<title>x</title>",
+        '<p style="display:none !important;display:block">x</p>',
+        "<style>@media screen {.a {display:none}}</style><p class=a>x</p>",
+        '<p style="content-visibility:hidden">x</p>',
+        "<BlockQuote HIDDEN>x</blockQuote>",
     ],
 )
 def test_hidden_text(source):
@@ -72,6 +77,8 @@ def test_hidden_text(source):
         '<img style="display:none">x',
         "<table><tr><td><font color=white><td>x</table>",
         "<p hidden><p>x",
+        "<style media=print>.a {display:none}</style><p class=a>x</p>",
+        '<style>@media screen {.a {background:black}}</style><p class=a style="color:white">x',
     ],
 )
 def test_visible_text(source):
@@ -133,3 +140,27 @@ def test_deep_nesting_needs_no_deep_stack():
             assert pool.submit(read, "<b>" * 20_000 + "x").result().text == "x"
     finally:
         threading.stack_size(usual)
+
+
+@pytest.mark.parametrize("comment", ["<!-->", "<!--->", "<!---->", "<!--a>b--!>", "<!---!>a-->"])
+def test_a_comment_ends_where_a_browser_ends_it(comment):
+    assert read(f"{comment}x<!-- -->").text == "x"
+
+
+def test_a_letter_of_any_script_after_a_bracket_is_text():
+    assert read("a <中 b> c").text == "a <中 b> c"
+
+
+def test_a_flood_of_selectors_is_not_sought_one_by_one(monkeypatch):
+    monkeypatch.setattr(cascade, "_may_match", lambda *_: pytest.fail("the tags were searched"))
+    sheet = "".join(f"p .a{number} {{display:none}}" for number in range(900))
+    filler = "".join(f'<i title="{"a" * 300}{number}">.</i>' for number in range(50))
+    excerpt = read(f"<style>{sheet}</style>{filler}<p><b class=a7>x</b>")
+    assert excerpt.hidden == "x"
+
+
+def test_variables_are_kept_only_for_the_cascade():
+    """Or every element of a class would copy all that its rules have piled up."""
+    declared = {}
+    looks.declare("--a:1;color:red", declared, {})
+    assert declared == {"color": "red"}

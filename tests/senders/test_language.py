@@ -26,8 +26,8 @@ FOOTER = "\nTo leave this list, send a message with the word unsubscribe in the 
 
 @pytest.mark.parametrize("code", COMMON_WORDS)
 def test_common_words_say_what_the_detector_would(code, monkeypatch):
-    assert language._detector().detect(TEXTS[code]).language == code
-    monkeypatch.delattr(language, "_detector")
+    assert language.detector().detect(TEXTS[code]).language == code
+    monkeypatch.delattr(language, "detector")
     assert language.language_of(TEXTS[code]) == code
 
 

@@ -28,6 +28,7 @@ from spamd.mail.html.tags import read_attributes
 _MAX_RULES = 1000
 _MAX_DEPTH = 200  # deeper elements count as children of the one at this depth
 _MAX_VARIABLES = 100
+_MOST_SEARCHED = 3_000_000  # selectors times characters of tags
 _STEPS = 150_000
 _INLINE = 1 << 30  # the specificity of a style attribute
 
@@ -61,6 +62,8 @@ def may_matter(styles: Styles, shown: str, hidden: str) -> bool:
     `shown` has the start tags around visible text, and `hidden` those that hide text which is worth
     revealing.
     """
+    if (len(styles.may_hide) + len(styles.may_show)) * len(shown + hidden) > _MOST_SEARCHED:
+        return True  # the cascade is then the quicker way to find out, as its steps are bounded
     shown, hidden = (
         unescape(tags).lower() if "&#" in tags else tags.lower() for tags in (shown, hidden)
     )
@@ -180,7 +183,7 @@ class Cascade:
 
 def _parse(text: str) -> tuple[Declarations, Declarations]:
     both: tuple[Declarations, Declarations] = {}, {}
-    declare(text, *both)
+    declare(text, *both, variables=True)
     return both
 
 

@@ -133,8 +133,10 @@ class Look:
         if self._size < _SMALLEST_LEGIBLE or colour == _TRANSPARENT:
             return True
         contrast: ssize_t = 0
+        shift: ssize_t
         for shift in range(0, 24, 8):
-            contrast += abs((colour >> shift & 255) - (background >> shift & 255))
+            apart: ssize_t = (colour >> shift & 255) - (background >> shift & 255)
+            contrast += max(apart, -apart)
         return colour != _UNKNOWN and background != _UNKNOWN and contrast < _LEAST_CONTRAST
 
 
@@ -154,7 +156,9 @@ for _name in _PROPERTIES:
     _MAY_BE_READ[_outline(ord(_name[0]), len(_name))] = 1
 
 
-def declare(css: str, ordinary: dict[str, str], important: dict[str, str]) -> bool:
+def declare(
+    css: str, ordinary: dict[str, str], important: dict[str, str], variables: bool = False
+) -> bool:
     """Enter those that bear on whether text is seen, from lower-case text without comments.
 
     Returns whether any is left to the cascade: a variable's use, or a way to vanish.
@@ -181,7 +185,7 @@ def declare(css: str, ordinary: dict[str, str], important: dict[str, str]) -> bo
             data[start] == ord("-") or _MAY_BE_READ[_outline(data[start], end - start)]
         ):
             name = css[start + 8 * css.startswith("-webkit-", start, end) : end]
-            if name in _PROPERTIES or name.startswith("--"):
+            if name in _PROPERTIES or (variables and name.startswith("--")):
                 value: str = css[colon + 1 : mark].strip()
                 (important if mark < place else ordinary)[name] = value = value[:_MAX_VALUE]
                 if "var(" in value or (name in _VANISHING and _VANISHING[name].search(value)):

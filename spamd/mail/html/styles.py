@@ -71,6 +71,8 @@ class Styles:
                 self._followed.setdefault(key, {}).setdefault(name, doubt)
 
     def look(self, parent: Look, name: str, attributes: str) -> Look:
+        if not attributes and name not in self._followed:
+            return parent
         declared = self._declared.get(key := (name, attributes))
         if declared is None:
             declared = self._declared[key] = self._declare(name, attributes)
@@ -80,19 +82,22 @@ class Styles:
     def _declare(self, tag: str, attributes: str) -> dict[str, str]:
         """All that applies to an element, the stronger over the weaker."""
         values: dict[str, str] = read_attributes(attributes, ATTRIBUTES)
-        declared: dict[str, str] = presented(values)
+        style: str = values.pop("style", "")
+        declared: dict[str, str] = presented(values) if values else {}
         if self._followed:
-            selectors = [tag]
+            self._follow(tag, declared)
             for name, mark in (("class", "."), ("id", "#")):
-                if name in values:
-                    selectors += [mark + word for word in values[name].lower().split(None, 10)]
-            for selector in selectors:
-                if selector in self._followed:
-                    declared.update(self._followed[selector])
-        style: str = values.get("style", "")
+                for word in values[name].lower().split(None, 10) if name in values else ():
+                    self._follow(mark + word, declared)
         if style:
             important: dict[str, str] = {}
             style = unescape(style) if "&#" in style else style
             self.outdone |= declare(drop_comments(style.lower()), declared, important)
-            declared.update(important)
+            if important:
+                declared.update(important)
         return declared
+
+    @cython.cfunc
+    def _follow(self, selector: str, declared: dict[str, str]) -> cython.void:
+        if rule := self._followed.get(selector):
+            declared.update(rule)

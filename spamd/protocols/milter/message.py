@@ -109,8 +109,9 @@ class MilterMessage:
         )
 
     def head(self, queue_id: bytes) -> bytes:
-        """As much as is kept."""
-        return b"".join((self._received(queue_id), self._headers, b"\r\n", *self._body))
+        """As much as is kept. It is given only once, so that large mail is not held twice."""
+        body, self._body = self._body, []
+        return b"".join((self._received(queue_id), self._headers, b"\r\n", *body))
 
     def as_held(self, id: str, head: bytes) -> HeldMail:
         """As SMTP would carry it. The MTA folds a header with a bare line feed."""

@@ -6,7 +6,7 @@ from spamd.checks.summary import Destination, Summary
 def check(summary: Summary) -> list[str]:
     topics = summary.topics
     # A hijacked account keeps the links of its owner's signature, but writes to nobody by name.
-    to_anyone = summary.discussion or "undisclosed" in summary.headers.get("to", "").lower()
+    to_anyone = summary.discussion or summary.undisclosed
     if summary.threaded or (summary.destination is Destination.OWN and not to_anyone):
         return []
     signals = [f"offers:{topic}" for topic in ("fortune", "services", "vice") if topic in topics]

@@ -13,7 +13,7 @@ _ELSEWHERE = (Destination.ELSEWHERE, Destination.WRITTEN_OUT)
 
 def check(summary: Summary) -> list[str]:
     author, to = summary.author, summary.headers.get("to", "")[:200].lower()
-    if "undisclosed" in to or to.lstrip('"').startswith("recipients"):
+    if summary.undisclosed:
         return ["recipients-undisclosed"]
     if not author.domain or summary.threaded or not (address := first_address(to)):
         return []

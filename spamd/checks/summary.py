@@ -44,6 +44,7 @@ class Summary(Struct, gc=False):
     signed: bool  # proven or, where that cannot be told, with a signature in the From domain
     named: bool  # the sender goes by the name of the From domain
     discussion: bool  # it came through a list that its readers can post to
+    undisclosed: bool  # its To header says that it names nobody
     threaded: bool  # it names a message that it follows
     client: Relay | None  # the host that handed it to this site, or to the list
     links: list[Target]  # those that a reader can follow to the web, but for a list's own
@@ -86,7 +87,7 @@ def summarise(excerpt: Excerpt, targets: list[Target]) -> Summary:
     own_text = without_footer(excerpt)
     start = excerpt.with_attached_text(own_text, _OPENING_CHARACTERS)
     opening = f"{headers.get('subject', '')[:200]}\n{start}"
-    words = words_of(opening)
+    words, to = words_of(opening), headers.get("to", "")[:200].lower()
     return Summary(
         excerpt=excerpt,
         headers=headers,
@@ -96,6 +97,7 @@ def summarise(excerpt: Excerpt, targets: list[Target]) -> Summary:
         signed=signed,
         named=named,
         discussion=bool(list_domain),
+        undisclosed="undisclosed" in to or to.lstrip('"').startswith("recipients"),
         threaded=_follows_a_message(headers, bool(list_domain)),
         client=client,
         links=links,

@@ -77,7 +77,7 @@ def find(data: bytes, wanted: bytes, sign: bytes, start: ssize_t, end: ssize_t) 
     return -1
 
 
-@cython.locals(room=uchar[::1])
+@cython.locals(room=uchar[::1])  # type: ignore[misc]
 def without(data: bytes, unwanted: bytes, end: ssize_t, most: ssize_t) -> bytearray:
     """The first bytes before `end` that are left when those marked in a table of 256 are gone."""
     end = min(end, len(data))

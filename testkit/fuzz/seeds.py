@@ -34,6 +34,11 @@ SEEDS = {
         b"<style>p>u:not(.a),[b^=c]{display:var(--d,none)}</style><p>a<u>b</u>c<u>d</u>e",
     ],
     "attachment": [make("A text, http://example.org/") for make in files.MAKERS.values()],
+    "spf": [
+        b"ip4:192.0.2.8/31 ?ip6:2001:db8:1::/48 a:void.example/24//64 ~mx:void.example -all",
+        b"exists:%{ir}.%{l1r+-}.%{P}.void.%{d2} ptr:other.example exp=%{h} redirect=%{v}.%{o}",
+        b"x=%% include:%{s}.example a mx/8 ptr",
+    ],
     "smtp": [_FORGED, letters.ham(), b'FROM:<"a b"@c> SIZE=1 RET=FULL', b"ADDR=IPV6:::1 HELO=a+20"],
     "milter": [
         milter.offer(terms) + client + milter.begin(login=login) + content + milter.END

@@ -6,10 +6,13 @@ import zlib
 from functools import cache
 from itertools import cycle
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import patch
 
+import dns.name
 from msgspec import msgpack
 
+from spamd.auth.spf import spf_result
 from spamd.config import Listener, Settings
 from spamd.decision import Decision, Reason
 from spamd.delivery import commands
@@ -31,6 +34,7 @@ from spamd.protocols.spamc.requests import Failure, RequestReader
 from spamd.store.records import pack
 from spamd.types import Envelope, FilterResult
 
+_NAME = dns.name.from_text("mail.example.org")
 _OURS = ("x-spam-flag", "x-pyspamd-")
 _FORGERY = re.compile(rb"(?i)(?:\A|[\r\n])(?:x-spam-flag[\s:\0]|x-pyspamd-)")
 
@@ -164,4 +168,21 @@ def mailbox(data):
     assert list(read(pieces(data), "file", first, b"", mailbox_files._SEPARATOR)) == whole
 
 
-TARGETS = {each.__name__: each for each in (mime, html, attachment, smtp, milter, spamc, mailbox)}
+def spf(data):
+    """Any record, here the same for every name, gives a result within the limit on look-ups."""
+    answer = SimpleNamespace(strings=[b"v=spf1 ", data], exchange=_NAME, target=_NAME)
+    for client in ("192.0.2.7", "2001:db8::7"):
+        answer.address, asked = client, []
+
+        def ask(name, kind, asked=asked):
+            asked.append(name)
+            return [] if "void" in name else [answer]
+
+        result = spf_result(client, "a+b", "example.org", "mail.example.org", ask)
+        assert result in ("pass", "fail", "softfail", "neutral", "permerror")
+        assert len(asked) <= 111 and max(map(len, asked)) <= 253
+
+
+TARGETS = {
+    each.__name__: each for each in (mime, html, attachment, spf, smtp, milter, spamc, mailbox)
+}

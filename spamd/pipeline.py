@@ -277,7 +277,7 @@ class Pipeline:
         for message, excerpt in zip(messages, excerpts, strict=True):
             self._scan(message, excerpt)
         excerpts = [self.sender_checks.with_facts(one, readers, model) for one in excerpts]
-        scored = [ScoredMessage(model, one, self.settings.starter) for one in excerpts]
+        scored = ScoredMessage.of_each(model, excerpts, self.settings.starter)
         return [
             self._policy.decide(one, user, self._stored_envelope(message, user))
             for one, message in zip(scored, messages, strict=True)

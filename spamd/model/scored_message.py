@@ -1,6 +1,7 @@
 """One message as the starter and the site see it, and as one person's labels change that."""
 
 from collections.abc import Iterable
+from typing import Self
 
 from msgspec import Struct
 
@@ -13,6 +14,7 @@ from spamd.model.model import Model
 from spamd.model.overrides import OverrideKeys, owner_key
 from spamd.model.scorer import FeatureWeights, Sums
 from spamd.model.starter.starter import shipped
+from spamd.tokens.hashing import Tokens
 from spamd.tokens.tokeniser import tokenise
 
 
@@ -25,14 +27,29 @@ class Prediction(Struct, gc=False):
 
 
 class ScoredMessage:
-    def __init__(self, model: Model, excerpt: Excerpt, starter: bool = True) -> None:
-        self.model, self.excerpt, self.signals = model, excerpt, signals_of(excerpt)
-        self.tokens = tokenise(excerpt, model.salt, self.signals)
+    def __init__(
+        self,
+        model: Model,
+        excerpt: Excerpt,
+        starter: bool = True,
+        signals: list[str] | None = None,
+        tokens: Tokens | None = None,
+    ) -> None:
+        self.model, self.excerpt = model, excerpt
+        self.signals = signals_of(excerpt) if signals is None else signals
+        self.tokens = tokens or tokenise(excerpt, model.salt, self.signals)
         self.weights = FeatureWeights(self.tokens.places)
         self.override_keys = OverrideKeys(model, excerpt, self.tokens)
         self.starter = shipped() if starter else None
         self._starter_score = self.starter.log_odds(excerpt, self.signals) if self.starter else 0.0
         self.look_up(model)
+
+    @classmethod
+    def of_each(cls, model: Model, excerpts: list[Excerpt], starter: bool) -> list[Self]:
+        """A stage at a time, which keeps each stage's code in the processor's cache."""
+        checked = [(one, signals_of(one)) for one in excerpts]
+        cut = [(one, signals, tokenise(one, model.salt, signals)) for one, signals in checked]
+        return [cls(model, one, starter, signals, tokens) for one, signals, tokens in cut]
 
     def look_up(self, model: Model) -> None:
         """Again, after the model has changed."""

@@ -11,7 +11,6 @@ _CHARACTERS = 200
 _FEWEST_BYTES = 100  # short notes and tables are often taken for foreign
 _RARE_SHARE = 0.03
 # The detector costs a fifth of a message's time, and most mail shows its language in a few words.
-_SEARCHED = 400
 _COMMON = {code: frozenset(words.encode().split()) for code, words in COMMON_WORDS.items()}
 _ANY_COMMON = frozenset[bytes]().union(*_COMMON.values())
 _FEWEST_COMMON = 3
@@ -25,7 +24,7 @@ def language_of(text: str) -> str:
     if (size := len(start.encode(errors="replace"))) < _FEWEST_BYTES:
         return ""
     latin = size < _LATIN_BYTES * len(start)  # or an English footer would speak for the whole
-    if code := latin and (_by_common_words(start) or _by_common_words(text[:_SEARCHED])):
+    if code := latin and _by_common_words(start):
         return code
     found = detector().detect(start)
     return str(found.language) if found.is_reliable() else ""

@@ -77,7 +77,9 @@ class _WriterServer:
 
     async def serve(self, listener: socket.socket, ready: Callable[[], None]) -> None:
         chores = asyncio.gather(self._do_chores(), *([self._follow()] if self._shared else []))
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, chores.cancel)
+        # Not by the loop's own handlers: our timer's signals would fill their pipe in a long save.
+        loop = asyncio.get_running_loop()
+        signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(chores.cancel))
         server = await asyncio.start_unix_server(self._converse, sock=listener)
         ready()
         with suppress(asyncio.CancelledError):

@@ -38,10 +38,12 @@ _ARMOUR = re.compile(
     r"(?:(?:[\s>]++[A-Za-z0-9+/=]{1,39}+){0,2}[\s>]++-----END [A-Z0-9 ,/]{3,40}-----)?"
 )
 # Lines of base64 or uuencode. It takes two or a long one, since one may be a reference number.
+# Each line proves its own end: a run that failed at its last would be tried again from every line.
 _BLOB = re.compile(
     r"\n(?:[A-Za-z0-9+/]{60,}+"
-    r"(?:(?:\n ?[A-Za-z0-9+/]{60,}+)++(?:\n ?[A-Za-z0-9+/]*+(?==|\n\n|\Z))?|(?<=\S{200}))={0,2}"
-    r"|M[ -`]{60}(?:\nM[ -`]{60})++(?:\n[!-L][ -`]{0,60}\n[` ]?\nend)?)(?=\n|\Z)"
+    r"(?:(?:\n ?[A-Za-z0-9+/]{60,}+(?=={0,2}(?:\n|\Z)))++"
+    r"(?:\n ?[A-Za-z0-9+/]*+(?==|\n\n|\Z))?|(?<=\S{200}))={0,2}"
+    r"|M[ -`]{60}(?:\nM[ -`]{60}(?=\n|\Z))++(?:\n[!-L][ -`]{0,60}\n[` ]?\nend)?)(?=\n|\Z)"
 )
 _URL_TAIL = r"""[^\s<>"]++"""
 _SCHEME = re.compile(rf"://(?:(?<=(https)://)|(?<=(http)://)|(?<=(ftp)://)){_URL_TAIL}", re.I)

@@ -98,6 +98,16 @@ SHAPES = {
         _HTML,
         b"<style>%s</style>" % _numbered(b".a{--#:1;--a#:1}", 26_000),
     ),
+    "long classes": _text(
+        b'<b class="%s#">x </b>' % (b"a " * 1900),
+        _HTML,
+        b"<i style=color:var(--a)>x</i><style>%s</style>" % ((b".a" * 99 + b"{top:0}") * 200),
+    ),
+    "media queries": _text(b'<style media="all{%s#"></style>' % (b"@media a,a{}" * 20_000), _HTML),
+    "entities in links": _text(b'<a href="%s"></a>' % (b"&lt;" * 490 + b"#"), _HTML),
+    "unfinished blob": lambda size: _message(
+        body=_repeat(b"\r\n" + b"A" * 60, min(size, 2_000_000)) + b"!"
+    ),
     "zip bomb": _attached(lambda: files.zipped({"a.txt": bytes(80 << 20)})),
     "zip of many": _attached(lambda: files.zipped({f"{n}.txt": b"a" for n in range(20_000)})),
     "nested zips": _attached(lambda: reduce(lambda a, _: files.zipped({"a": a}), range(20), b"")),

@@ -159,3 +159,10 @@ def test_links_in_plain_text():
     )
     targets = [link.target for link in excerpt.links]
     assert targets == ["HTTPS://a.test/x?y=1", "http://www.b.test", "http://www.c.test"]
+
+
+@pytest.mark.parametrize("line", [b"A" * 60, b"M" + b"!" * 60])
+def test_a_blob_whose_last_line_is_spoilt_loses_the_others(line):
+    """So that it is not tried again from every line."""
+    excerpt = read_excerpt(b"Subject: a\n\nHello\n" + (line + b"\n") * 300 + line + b"?x")
+    assert excerpt.text == f"Hello\n{line.decode()}?x"

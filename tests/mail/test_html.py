@@ -5,6 +5,7 @@ import pytest
 
 from spamd.mail.excerpt import Link
 from spamd.mail.html import cascade, looks
+from spamd.mail.html.selectors import Element, Matcher, parse_selector
 from spamd.mail.read import read_excerpt
 
 
@@ -53,6 +54,9 @@ def test_text_is_what_a_reader_sees(source, text):
         '<p style="display:none !important;display:block">x</p>',
         "<style>@media screen {.a {display:none}}</style><p class=a>x</p>",
         '<p style="content-visibility:hidden">x</p>',
+        "<style>" + "a{}@font-face{}" * 3000 + ".a {display:none}</style><p class=a>x</p>",
+        "<style>.b {content:'{'} .a {display:none}</style><p class=a>x</p>",
+        "<style media='(hover),(pointer:coarse)'>.a {display:none}</style><p class=a>x</p>",
         "<BlockQuote HIDDEN>x</blockQuote>",
     ],
 )
@@ -77,6 +81,8 @@ def test_hidden_text(source):
         '<img style="display:none">x',
         "<table><tr><td><font color=white><td>x</table>",
         "<p hidden><p>x",
+        "<style media='all{.a{display:none}'></style><p class=a>x</p>",
+        "<style>p b {display:none}</style><i&#" + "1" * 5000 + ">x",
         "<style media=print>.a {display:none}</style><p class=a>x</p>",
         '<style>@media screen {.a {background:black}}</style><p class=a style="color:white">x',
     ],
@@ -164,3 +170,12 @@ def test_variables_are_kept_only_for_the_cascade():
     declared = {}
     looks.declare("--a:1;color:red", declared, {})
     assert declared == {"color": "red"}
+
+
+def test_testing_a_long_attribute_spends_more_steps():
+    def steps_for(classes):
+        matcher, element = Matcher(1000), Element("b", {"class": classes})
+        assert matcher.matches(parse_selector(".a.a").compounds, element)
+        return 1000 - matcher.steps
+
+    assert (steps_for("a"), steps_for("a " * 320)) == (3, 23)

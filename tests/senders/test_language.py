@@ -39,12 +39,11 @@ def test_no_common_word_speaks_for_two_languages():
 @pytest.mark.parametrize(
     ("code", "text"),
     [
-        (
-            "ru",
-            "Спасибо за чертежи. Мы их посмотрели и хотели бы встретиться на следующей неделе. ",
-        ),
+        ("ru", "Спасибо за чертежи. Мы их посмотрели и хотели бы встретиться на той неделе. "),
         ("ja", "図面をありがとうございました。拝見しましたので、来週お会いできればと思います。"),
+        ("sv", "Tack för ritningarna. Vi har tittat på dem och vill gärna ses nästa vecka. "),
+        ("da", "Vi er glade for at have fået tegningerne, og kommer forbi om to uger. "),
     ],
 )
-def test_an_english_footer_does_not_speak_for_another_script(code, text):
+def test_neither_a_footer_nor_a_few_shared_words_make_a_text_english(code, text):
     assert language.language_of(text * 3 + FOOTER) == code

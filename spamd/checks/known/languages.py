@@ -1,11 +1,11 @@
-"""The commonest words of the languages that most mail is in, less those that two of them share."""
+"""The commonest words of the languages that most mail is in, less those that others share."""
 
 COMMON_WORDS = {
     "en": """
-        about after and any are at be because been before but by can could from get has have here
-        how if into it its just know like more new not now of one only or other our out please some
-        than thank thanks that the their them then there these they this to up us using we were
-        what when where which who with would wrote you your
+        about after and any are because been before but can could from get has have here how if into
+        it its just know new not now of one only or other our out please some than thank thanks that
+        the their them then there these they this to up using were what when where which who with
+        would wrote: you your
     """,
     "de": """
         aber auch auf aus bei bitte dass dem diese durch ein eine einen für haben ich ihnen ihr ihre

@@ -2,7 +2,6 @@
 
 import re
 import struct
-from html import unescape
 from io import BytesIO
 from zipfile import ZipFile
 
@@ -12,6 +11,7 @@ from striprtf.striprtf import rtf_to_text
 from spamd.mail.attachments.contents import Contents, Member
 from spamd.mail.attachments.files import MAX_FILE_LINKS, MAX_TEXT
 from spamd.mail.attachments.kinds import Feature
+from spamd.mail.html.tags import unescape
 from spamd.mail.text import link_to
 
 _LARGEST_PART = 300_000

@@ -32,11 +32,14 @@ class Anchors:
             anchor.shown = alt + " "
         if len(self._links) < _CROWDED and (link := self._add_target(values.get("src", ""))):
             link.shown, link.image = alt, True
-            if link.target.startswith("data:"):
-                link.target = link.target.partition(",")[0]
 
     def finish(self) -> list[Link]:
+        """Targets are decoded only now, as a crowded page drops any number of them."""
         for link in self._links:
+            # Browsers ignore line breaks and tabs in a URL.
+            link.target = link_to("".join(unescape_url(link.target).split())).target
+            if link.image and link.target.startswith("data:"):
+                link.target = link.target.partition(",")[0]
             if link.shown:
                 link.shown = " ".join(unescape(link.shown[:1000]).split())[:_MAX_SHOWN]
         return self._links
@@ -45,7 +48,5 @@ class Anchors:
         target = target.strip()
         if not target or target[0] == "#":
             return None
-        # Browsers ignore line breaks and tabs in a URL.
-        link = link_to("".join(unescape_url(target[:MAX_WRAPPED]).split()))
-        self._links.append(link)
+        self._links.append(link := Link(target[:MAX_WRAPPED]))
         return link

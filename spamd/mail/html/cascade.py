@@ -6,7 +6,6 @@ to sit at a desktop. What only a phone hides is taken for layout, unless it stan
 
 import re
 from collections import Counter
-from html import unescape
 
 from msgspec import Struct
 
@@ -23,13 +22,13 @@ from spamd.mail.html.looks import (
 from spamd.mail.html.selectors import Element, Matcher, Selector, parse_selector
 from spamd.mail.html.sheets import DESKTOP, PHONE, Rule, split_selectors
 from spamd.mail.html.styles import Styles
-from spamd.mail.html.tags import read_attributes
+from spamd.mail.html.tags import read_attributes, unescape
 
 _MAX_RULES = 1000
 _MAX_DEPTH = 200  # deeper elements count as children of the one at this depth
 _MAX_VARIABLES = 100
 _MOST_SEARCHED = 3_000_000  # selectors times characters of tags
-_STEPS = 150_000
+_STEPS, _STEPS_OF_A_VARIABLE = 150_000, 20
 _INLINE = 1 << 30  # the specificity of a style attribute
 
 _VARIABLE = re.compile(r"var\(\s*+(--[\w-]++)\s*+(?:,((?:[^()]++|\((?!\s*--)[^()]*+\))*+))?\)")
@@ -138,6 +137,8 @@ class Cascade:
         return Styled(element, parent, parent.depth + 1, in_word)
 
     def look(self, styled: Styled) -> Look:
+        if self.spent:
+            return PLAIN  # this reading is thrown away
         if styled.look is None:
             assert styled.parent
             around = self.look(styled.parent)
@@ -149,6 +150,7 @@ class Cascade:
             for name, value in declared.items():
                 if "var(" in value and name not in own:
                     declared[name] = _resolve(value, styled.variables)
+                    self._matcher.steps -= _STEPS_OF_A_VARIABLE
             if vanishes(declared):
                 declared["display"] = "none"
             styled.look = around.child(declared) if declared else around
@@ -163,7 +165,7 @@ class Cascade:
         keys += ["." + word for word in values.get("class", "").split(None, 30)[:30]]
         found = [
             (rule.selector.specificity, rule.order, rule.screens, rule.declared)
-            for key in (() if self.spent else dict.fromkeys(keys))
+            for key in dict.fromkeys(keys)
             for rule in self._rules.get(key, ())
             if matcher.matches(rule.selector.compounds, element)
             and (rule.screens & DESKTOP or styled.in_word)

@@ -301,7 +301,7 @@ class _Scanner:
         for tag in tags:
             if tag.code == code:
                 return tag
-        return _Tag(self.source[start:end].lower(), _INLINE, code)
+        return _Tag(self.source[start : min(end, start + _MAX_TAG)].lower(), _INLINE, code)
 
     @cython.cfunc
     def _enter(self, tag: _Tag, start: ssize_t, end: ssize_t) -> cython.bint:
@@ -363,11 +363,10 @@ class _Scanner:
             self.unseen += self.source[start : self.position], _BREAK
         elif name == "style" and allowance.style_characters > 0:
             sheet = self.source[start : min(self.position, start + allowance.style_characters // 3)]
-            allowance.style_characters -= len(sheet) + 60
-            if media := read_attributes(attributes, _MEDIA).get("media"):
-                sheet = f"@media {media} {{{sheet}}}"
+            media = read_attributes(attributes[:_MAX_STYLED], _MEDIA).get("media", "")
+            allowance.style_characters -= len(sheet) + len(media) + 60
             if self._cascade is None:
-                self.styles.add_sheet(sheet, self._has_text)
+                self.styles.add_sheet(sheet, media, self._has_text)
 
     @cython.cfunc
     def _is_in_word(self, before: ssize_t, after: ssize_t) -> cython.bint:

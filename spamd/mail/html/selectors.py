@@ -7,6 +7,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 _MAX_LENGTH = 200
+_CHARACTERS_A_STEP = 64  # of an attribute that is tested
 _PIECE = re.compile(
     r"""\s*+(?P<combinator>[>+~])\s*+|(?P<space>\s++)|(?P<tag>[a-z][\w-]*+|\*)"""
     r"""|(?P<mark>[.#])(?P<word>[\w-]++)"""
@@ -45,19 +46,6 @@ class Compound(Struct, gc=False):
     excluded: list[Compound] = []
     positions: list[tuple[bool, int, int]] = []  # whether of its type, and the a and b of an+b
 
-    def fits(self, element: Element) -> bool:
-        if self.tag and self.tag != element.name:
-            return False
-        for name, operator, wanted in self.attributes:
-            found = element.attributes.get(name)
-            if found is None or not _OPERATORS[operator](found, wanted):
-                return False
-        for of_type, step, first in self.positions:
-            past = (element.number_of_type if of_type else element.number) - first
-            if past < 0 or (past % step if step else past):
-                return False
-        return not any(one.fits(element) for one in self.excluded)
-
     @property
     def key(self) -> str:
         """A class, ID or tag that every element which fits has; otherwise "*"."""
@@ -79,9 +67,8 @@ class Matcher:
         self.steps = steps
 
     def matches(self, compounds: list[Compound], element: Element, place: int = 0) -> bool:
-        self.steps -= 1
         compound = compounds[place]
-        if self.steps < 0 or not compound.fits(element):
+        if self.steps < 0 or not self._fits(compound, element):
             return False
         if place + 1 == len(compounds):
             return True
@@ -91,6 +78,23 @@ class Matcher:
                 return True
             other = other.parent if compound.combinator == " " else None
         return False
+
+    def _fits(self, compound: Compound, element: Element) -> bool:
+        self.steps -= 1
+        if compound.tag and compound.tag != element.name:
+            return False
+        for name, operator, wanted in compound.attributes:
+            if (found := element.attributes.get(name)) is None:
+                return False
+            self.steps -= 1 + len(found) // _CHARACTERS_A_STEP
+            if not _OPERATORS[operator](found, wanted):
+                return False
+        for of_type, step, first in compound.positions:
+            self.steps -= 1
+            past = (element.number_of_type if of_type else element.number) - first
+            if past < 0 or (past % step if step else past):
+                return False
+        return not (compound.excluded and any(self._fits(x, element) for x in compound.excluded))
 
 
 @lru_cache(maxsize=2048)

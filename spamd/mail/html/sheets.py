@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from cython import ssize_t
+from cython import ssize_t, uchar
 
 from spamd.mail.html.looks import drop_comments, pixels
 from spamd.mail.html.tags import as_bytes
@@ -13,40 +13,46 @@ Rule = tuple[str, str, int]  # its selectors, declarations and screens
 DESKTOP, PHONE = 1, 2  # bits. Both are in light mode
 EVERY_SCREEN = DESKTOP | PHONE
 
-_MAX_BRACES = 4000
+_MAX_QUERY = 300  # characters
 _MAX_DECLARED = 1000  # characters of one rule
 _MAX_SELECTORS = 30  # of one rule
 _SIZES = {DESKTOP: {"width": 1024, "height": 768}, PHONE: {"width": 375, "height": 667}}
 _FEATURE = re.compile(r"(min-|max-)?(?:device-)?(width|height)(:|[<>]=?)([\d.]+[a-z]*)")
-_TRUE_FEATURE = re.compile(r"all|screen|color|prefers-color-scheme:light|.*min-.*(ratio|tion):[01]")
+_ANY_SCREEN = r"all|screen|color|prefers-color-scheme:light|.*min-.*(ratio|tion):[01]"
+_TRUE_FEATURES = {
+    DESKTOP: re.compile(rf"{_ANY_SCREEN}|orientation:landscape|hover(:hover)?|pointer:fine"),
+    PHONE: re.compile(rf"{_ANY_SCREEN}|orientation:portrait|hover:none|pointer:coarse"),
+}
 
 
-def rules_of(sheet: str) -> list[Rule]:
+def rules_of(sheet: str, media: str = "") -> list[Rule]:
+    """`media` is the attribute of its tag."""
     sheet = drop_comments(sheet.lower().replace("<!--", "").replace("-->", "")) + "}"
     rules = []
-    blocks = [("", EVERY_SCREEN)]  # the selectors, if any, and the screens of those that are open
-    braces: ssize_t = _MAX_BRACES
+    # The selectors, if any, and the screens of those that are open.
+    blocks = [("", _screens_of(f"@media {media[:_MAX_QUERY].lower()}"))]
+    quote: uchar = 0  # that is open
     start: ssize_t = 0  # just past the last brace
     prelude: str
     data: bytes = as_bytes(sheet)
     for place in range(len(data)):
-        if data[place] not in b"{}":
+        if quote or data[place] in b"\"'":
+            quote = 0 if data[place] == quote or data[place] == ord("\n") else quote or data[place]
+        if quote or data[place] not in b"{}":
             continue
         selectors, screens = blocks[-1]
         if data[place] == ord("{"):
             prelude = sheet[start:place]
             prelude = (prelude.rpartition(";")[2] if ";" in prelude else prelude).strip()
             if prelude.startswith("@"):
-                blocks.append(("", screens & _screens_of(prelude[:300])))
+                blocks.append(("", screens & _screens_of(prelude[:_MAX_QUERY])))
             else:
                 blocks.append((prelude, 0 if selectors else screens))
         elif len(blocks) > 1:
             blocks.pop()
             if selectors and screens:
                 rules.append((selectors, sheet[start:place][:_MAX_DECLARED], screens))
-        start, braces = place + 1, braces - 1
-        if not braces:
-            break
+        start = place + 1
     return rules
 
 
@@ -73,6 +79,6 @@ def _holds(query: str, screen: int) -> bool:
 
 def _has(feature: str, screen: int) -> bool:
     if not (size := _FEATURE.fullmatch(feature)):
-        return bool(_TRUE_FEATURE.fullmatch(feature))
+        return bool(_TRUE_FEATURES[screen].fullmatch(feature))
     actual, bound = _SIZES[screen][size[2]], pixels(size[4], 16.0)
     return actual >= bound if size[1] == "min-" or size[3][0] == ">" else actual <= bound

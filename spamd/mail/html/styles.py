@@ -1,15 +1,13 @@
 """Enough of the cascade to tell whether a reader sees an element's text, on nearly every page."""
 
 import re
-from html import unescape
 
 import cython
 
 from spamd.mail.html.looks import ATTRIBUTES, PLAIN, Look, declare, drop_comments, presented
 from spamd.mail.html.sheets import DESKTOP, EVERY_SCREEN, rules_of, split_selectors
-from spamd.mail.html.tags import read_attributes
+from spamd.mail.html.tags import read_attributes, unescape
 
-_MAX_RULES = 1000  # of one sheet
 _DOUBTS = (("color", "unknown"), ("font-size", "medium"))
 _SHOWING = frozenset({"display", "visibility", "opacity"})
 _SIMPLE_SELECTOR = re.compile(r"(?:[a-z][a-z0-9]*+)?([.#][\w-]++)")
@@ -32,11 +30,11 @@ class Styles:
         self.rules, self.may_hide, self.may_show, self.outdone = [], [], [], False
         self._followed, self._declared = {}, {}
 
-    def add_sheet(self, sheet: str, late: bool) -> None:
+    def add_sheet(self, sheet: str, media: str, late: bool) -> None:
         """A late one comes after text that it may apply to."""
         self._declared.clear()
-        self.rules += (rules := rules_of(sheet))
-        for selectors, text, screens in rules[:_MAX_RULES]:
+        self.rules += (rules := rules_of(sheet, media))
+        for selectors, text, screens in rules:
             if screens & DESKTOP:
                 self._add_rule(selectors, text, screens == EVERY_SCREEN, late)
 

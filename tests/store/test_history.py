@@ -63,6 +63,14 @@ def test_a_message_is_found_by_each_thing_known_of_it(site, pyspamd):
     assert pyspamd("history", "--since", "last tuesday")[0] == 64
 
 
+def test_a_long_history_is_listed_whole_and_in_order(site, pyspamd, monkeypatch):
+    monkeypatch.setattr("spamd.store.queries.stored._ENTRIES_AT_ONCE", 2)
+    ids = [site.deliver(spam(100 + number), "ann@example.org") for number in range(5)]
+    for limit, expected in (("0", ids), ("3", ids[2:])):
+        lines = pyspamd("history", "--json", "--limit", limit)[1].splitlines()
+        assert [json.loads(line)["id"] for line in lines] == expected
+
+
 def test_a_subject_cannot_drive_the_terminal(site, pyspamd):
     site.deliver(written("a@example.com", "=?utf-8?q?hi=1B[2J?=", "x"), "a\x1b@example.org")
     assert "\x1b" not in pyspamd("history")[1]

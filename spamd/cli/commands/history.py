@@ -2,17 +2,17 @@
 
 import json
 import math
-import time
+from collections.abc import Iterable
 
 import click
 import msgspec
 
 from spamd.cli.options import Moment, current_settings
-from spamd.cli.terminal import say, warn
+from spamd.cli.terminal import say, warn, when
 from spamd.errors import NoInputError
-from spamd.pipeline import Pipeline
 from spamd.policy.reasons import sentences
 from spamd.store.queries.search import MOST_TERMS, Entry, LabelRecord, Query, terms_of
+from spamd.store.queries.stored import Queries
 from spamd.store.records import VERDICTS
 
 
@@ -81,12 +81,18 @@ def command(
         limit=limit + 1 if limit else -1,
     )
     settings = current_settings()
-    with Pipeline(settings) as pipeline:
-        found = pipeline.queries.labels(query) if labels else pipeline.queries.history(query)
+    queries = Queries(settings)
+    shown: Iterable[Entry | LabelRecord]
+    if labels:
+        records = queries.labels(query)
+        found, shown = len(records), records[-limit:]
+    else:
+        rows = queries.rows_of_history(query)
+        found, shown = len(rows), queries.each_entry(rows[-limit:])
     if terms and not found:
         days = settings.retention.history_days
         raise NoInputError(f"{text}: no such message in the history, which covers {days} days")
-    for one in found[-limit:]:
+    for one in shown:
         if as_json:
             print(_json_line(one))
         elif isinstance(one, Entry):
@@ -95,7 +101,7 @@ def command(
             say(f"{_describe(one)}  {one.id or '-'}  {one.subject}")
     if not found:
         warn("nothing matches")
-    elif len(found) > limit > 0:
+    elif found > limit > 0:
         warn(f"these are the latest {limit}; --limit 0 shows all")
 
 
@@ -116,7 +122,7 @@ def _say_entry(entry: Entry) -> None:
     probability = delivery.decision.probability
     queued = f" as {delivery.queue_id}" if delivery.queue_id else ""
     say(
-        f"{_when(delivery.time)}  {delivery.id}  {delivery.verdict} {probability:.4f}  "
+        f"{when(delivery.time)}  {delivery.id}  {delivery.verdict} {probability:.4f}  "
         f"{delivery.outcome}{queued}"
     )
     say(f"    <{delivery.sender}> to <{delivery.recipient}>  {delivery.subject}".rstrip())
@@ -130,8 +136,4 @@ def _say_entry(entry: Entry) -> None:
 
 def _describe(record: LabelRecord) -> str:
     who = record.user or "the site"
-    return f"{_when(record.time)}  {record.label} by {who} ({record.source}, {record.effect})"
-
-
-def _when(moment: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment))
+    return f"{when(record.time)}  {record.label} by {who} ({record.source}, {record.effect})"

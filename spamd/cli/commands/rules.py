@@ -53,6 +53,7 @@ def command(trying: bool) -> None:
 
 def _matches(pipeline: Pipeline) -> Iterator[tuple[str, Entry]]:
     rules = Rules(pipeline.settings.rules, pipeline.users)
+    needs_signals = any(rule.conditions.signal for rule in pipeline.settings.rules)
     since = time.time() - pipeline.settings.retention.text_days * DAY
     with pipeline.queries.opened() as db:
         for batch in batched(delivered.messages_since(db, since, _LATEST), 500, strict=False):
@@ -60,7 +61,8 @@ def _matches(pipeline: Pipeline) -> Iterator[tuple[str, Entry]]:
             for entry in pipeline.queries.history(Query(messages=list(excerpts)))[::-1]:
                 one, excerpt = entry.delivery, excerpts[entry.message]
                 envelope = Envelope(one.sender, (one.recipient,), one.client)
-                if match := rules.match(excerpt, signals_of(excerpt), envelope, one.user)[0]:
+                signals = signals_of(excerpt) if needs_signals else []
+                if match := rules.match(excerpt, signals, envelope, one.user)[0]:
                     yield match.matched, entry
 
 

@@ -99,14 +99,31 @@ def terms_of(text: str) -> list[str]:
     return [term for term in terms if term]
 
 
-def find_deliveries(db: Database, query: Query) -> list[Entry]:
-    """The latest that match, oldest first. A single term is first tried as an ID."""
+def find_rows(db: Database, query: Query) -> list[int]:
+    """Of the latest deliveries that match, oldest first. A single term is first tried as an ID."""
     if len(query.terms) == 1 and not query.id:
         as_id = replace(query, id=query.terms[0], terms=())
-        return find_deliveries(db, as_id) or _find(db, query)
+        return find_rows(db, as_id) or _find(db, query)
     if query.id and (found := _find(db, replace(query, id="", ids=[query.id.lower()]))):
         return found
     return _find(db, query)
+
+
+def entries_at(db: Database, rows: Sequence[int]) -> list[Entry]:
+    """Oldest first."""
+    found = db.execute(
+        f"SELECT rowid, message, kind, {_DELIVERY} FROM deliveries WHERE rowid {AMONG}"
+        " ORDER BY +time, rowid",
+        [json.dumps(rows)],
+    ).fetchall()
+    labels = defaultdict(list)
+    given = f"{_LABELS.format(f'message {AMONG}')} ORDER BY time"
+    for message, *fields in db.execute(given, [json.dumps([row[1] for row in found])] * 2):
+        labels[message].append(_label_record(*fields))
+    return [
+        Entry(row, message, Kind(kind), Delivery(*fields), labels[message])
+        for row, message, kind, *fields in found
+    ]
 
 
 def find_labels(db: Database, query: Query) -> list[LabelRecord]:
@@ -126,7 +143,7 @@ def count_labels(db: Database, query: Query) -> int:
     return db.table("labels").count_where(_PERIOD, asdict(query))
 
 
-def _find(db: Database, query: Query) -> list[Entry]:
+def _find(db: Database, query: Query) -> list[int]:
     search_index.add_functions(db.conn)
     if query.readable:
         db.conn.create_function("readable", 1, cache(query.readable))
@@ -136,23 +153,12 @@ def _find(db: Database, query: Query) -> list[Entry]:
     for of_user in _on_user(query):
         wanted = [*of_user, *conditions]
         rows += db.execute(
-            f"SELECT time, deliveries.rowid, message, kind, {_DELIVERY} FROM deliveries"
+            "SELECT time, deliveries.rowid FROM deliveries"
             f" WHERE {' AND '.join(condition for condition, *_ in wanted) or True}"
             " ORDER BY time DESC, deliveries.rowid DESC LIMIT ?",
             [*(value for _, *values in wanted for value in values), query.limit],
         )
-    rows = [
-        row[1:] for row in sorted(rows, reverse=True)[: query.limit if query.limit >= 0 else None]
-    ]
-    labels = defaultdict(list)
-    messages = [json.dumps([row[1] for row in rows])] * 2
-    given = f"{_LABELS.format(f'message {AMONG}')} ORDER BY time"
-    for message, *fields in db.execute(given, messages):
-        labels[message].append(_label_record(*fields))
-    return [
-        Entry(row, message, Kind(kind), Delivery(*fields), labels[message])
-        for row, message, kind, *fields in reversed(rows)
-    ]
+    return [row for _, row in sorted(rows)[-max(query.limit, 0) :]] if query.limit else []
 
 
 def _hint(query: Query) -> str:

@@ -2,8 +2,9 @@
 
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from itertools import batched
 
 from msgspec.structs import replace
 lazy from sqlite_utils import Database
@@ -21,6 +22,8 @@ from spamd.store.records import SignIn, unpack
 from spamd.store.tables import history, ledger
 from spamd.store.tables.facts import delivered_facts
 from spamd.types import DAY, Envelope, ParsedMessage
+
+_ENTRIES_AT_ONCE = 2000
 
 
 class Queries:
@@ -44,7 +47,21 @@ class Queries:
 
     def history(self, query: Query) -> list[Entry]:
         with self.opened() as db:
-            entries = search.find_deliveries(db, self._resolved(query))
+            return self._entries_at(db, search.find_rows(db, self._resolved(query)))
+
+    def rows_of_history(self, query: Query) -> list[int]:
+        with self.opened() as db:
+            return search.find_rows(db, self._resolved(query))
+
+    def each_entry(self, rows: Sequence[int]) -> Iterator[Entry]:
+        """A few at a time, and with the database left free between, however slow the reader is."""
+        for batch in batched(rows, _ENTRIES_AT_ONCE, strict=False):
+            with self.opened() as db:
+                entries = self._entries_at(db, batch)
+            yield from entries
+
+    def _entries_at(self, db: Database, rows: Sequence[int]) -> list[Entry]:
+        entries = search.entries_at(db, rows)
         for one in (entry.delivery for entry in entries):
             one.user = self._users.owner_of(one.recipient, one.user)
         return entries

@@ -49,7 +49,7 @@ def questions_about(excerpt: Excerpt, client: str, senders: Senders) -> list[Que
         for zone in senders.client_lists:
             questions.append(Question(f"{backwards}.{zone}", "client-listed", zone))
     for domain in link_domains(excerpt) if senders.link_lists else ():
-        if not domain[-1].isdigit():  # lists of domains answer an address with an error
+        if domain and not domain[-1].isdigit():  # lists of domains refuse an address
             for zone in senders.link_lists:
                 questions.append(Question(f"{wire_name(domain)}.{zone}", "link-listed", zone))
     return questions

@@ -50,17 +50,13 @@ def trusted_checks(
         host, *clauses = _bare(header.value.lower()).split(";")
         if host.strip().partition(" ")[0].rstrip(".") not in senders.trusted_authserv_ids:
             continue
-        found = True
+        found, stated = True, _POLICY.search(header.value.lower())
         for check in filter(None, map(_read_clause, clauses)):
             # A host behind a relay judged the relay's address, and its DMARC may rest on that.
             if check.method in ("dkim", "arc") or header.depth >= _first_hand(border, senders):
-                checks[_with_policy(check, header.value)] = None
+                failed = (check.method, check.result) == ("dmarc", "fail")
+                checks[replace(check, policy=stated[1]) if failed and stated else check] = None
     return list(checks)[:_MOST_CHECKS] if found else None
-
-
-def _with_policy(check: AuthResult, header: str) -> AuthResult:
-    stated = (check.method, check.result) == ("dmarc", "fail") and _POLICY.search(header.lower())
-    return replace(check, policy=stated[1]) if stated else check
 
 
 def _first_hand(border: BorderHop, senders: Senders) -> int:

@@ -19,13 +19,16 @@ MOST_SIGNATURES = 5  # and as many ARC sets
 _HEADER_BYTES = 1 << 16
 _BODY_LINES = 300_000
 _KEY_BYTES = 1500  # an 8192-bit key; the sender chooses how long a longer one takes
+_EXPONENT_BITS = 64  # likewise; real keys have 17
+_COMPARISONS = 250_000  # dkimpy seeks each name that is signed among all the headers
 _END_OF_HEADERS = re.compile(rb"\n\r?\n")
 _SIGNATURE = re.compile(
     rb"^(dkim-signature|arc-seal|arc-message-signature):(.*+(?:\n[ \t].*+)*+)", re.I | re.M
 )
 _DOMAIN = re.compile(rb"(?:^|;)\s*+d\s*+=\s*+([!-:<-~]{1,253})")
 _PADDING = re.compile(rb"\s{40}")
-_BLANKS = re.compile(rb"[ \t]{2,}+")
+# dkimpy skips such a line, and adds what follows it to the header before.
+_FOLDED_FROM_LINE = re.compile(rb"\nFrom .*+\n[ \t]")
 
 _quiet = logging.Logger(__name__, logging.CRITICAL)  # dkimpy calls a bad signature an error
 
@@ -42,9 +45,12 @@ class Signatures:
         self._message = message
         self._start = start = skip_preamble(message)
         end = _END_OF_HEADERS.search(message, start, start + _HEADER_BYTES)
-        found = _SIGNATURE.findall(message[start : end.end() if end else start + _HEADER_BYTES])
-        self._padded = any(_PADDING.search(value) for _, value in found) or (
-            not end and len(message) > _HEADER_BYTES
+        headers = message[start : end.end() if end else start + _HEADER_BYTES]
+        found, lines = _SIGNATURE.findall(headers), headers.count(b"\n")
+        self._padded = (
+            any(_PADDING.search(one) or one.count(b":") * lines > _COMPARISONS for _, one in found)
+            or _FOLDED_FROM_LINE.search(headers) is not None
+            or (not end and len(message) > _HEADER_BYTES)
         )
         values = [value for name, value in found if name.lower() == b"dkim-signature"]
         signatures = [_Signature(place, _domain_in(value)) for place, value in enumerate(values)]
@@ -84,24 +90,34 @@ class Signatures:
 
 
 class _Linear(dkim.DomainSigner):  # type: ignore[misc]
-    """dkimpy takes quadratic time over a run of blanks, which the relaxed form makes one anyway."""
+    """dkimpy is slow to relax a body, and takes quadratic time over a run of blanks."""
 
     body: bytes
 
     def verify_sig_process(self, tags: dict[bytes, bytes], *rest: Any) -> Any:
-        whole, self.body = self.body, self._body_for(tags)
+        if self.ktag == b"rsa" and self.pk["publicExponent"].bit_length() > _EXPONENT_BITS:
+            raise dkim.KeyFormatError("the exponent is too large")
+        whole, (tags, self.body) = self.body, self._relaxed(tags)
         try:
             return super().verify_sig_process(tags, *rest)
         finally:
             self.body = whole
 
     def canonical_length(self, tags: dict[bytes, bytes]) -> int:
-        policy = dkim.CanonicalizationPolicy.from_c_value(tags.get(b"c"))
-        return len(policy.canonicalize_body(self._body_for(tags)))
+        tags, body = self._relaxed(tags)
+        return len(dkim.CanonicalizationPolicy.from_c_value(tags.get(b"c")).canonicalize_body(body))
 
-    def _body_for(self, tags: dict[bytes, bytes]) -> bytes:
-        relaxed = tags.get(b"c", b"").endswith(b"/relaxed")
-        return _BLANKS.sub(b" ", self.body) if relaxed else self.body
+    def _relaxed(self, tags: dict[bytes, bytes]) -> tuple[dict[bytes, bytes], bytes]:
+        """The body in the form that the tags ask for, and tags that ask for no more work on it."""
+        if not (form := tags.get(b"c", b"")).endswith(b"/relaxed"):
+            return tags, self.body
+        body = self.body.replace(b"\t", b" ")
+        while b"  " in body:
+            body = body.replace(b"  ", b" ")
+        body = body.replace(b" \r\n", b"\r\n")
+        if not body.strip(b"\r\n"):  # only here do the two forms still differ
+            return tags, b""
+        return tags | {b"c": form.removesuffix(b"relaxed") + b"simple"}, body
 
 
 class _Dkim(_Linear, dkim.DKIM):  # type: ignore[misc]

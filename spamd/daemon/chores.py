@@ -50,7 +50,12 @@ async def follow_categories(pipeline: Pipeline) -> None:
                 continue
             command = *program, json.encode(settings.categories)
             learning = await asyncio.create_subprocess_exec(*command, stdin=DEVNULL, stderr=PIPE)
-            trouble = (await learning.communicate())[1].splitlines()[-1:]
+            try:
+                trouble = (await learning.communicate())[1].splitlines()[-1:]
+            finally:
+                if learning.returncode is None:  # the daemon is stopping; the next one begins again
+                    learning.kill()
+                    await learning.wait()
             if learning.returncode:
                 raise PyspamdError(*map(os.fsdecode, trouble))
             learned = version

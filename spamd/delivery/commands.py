@@ -7,8 +7,10 @@ import re
 from collections.abc import Container
 
 # Quoted local parts may hold spaces and ">". Postfix also passes on paths without brackets.
+# An escaped quote opens nothing, or each would start another search for a closing one.
+_QUOTED = rb'"(?:[^"\\]|\\.)*+"|\\"'
 _PATH = re.compile(
-    rb'(?:FROM|TO):\s*(?:<((?:"(?:[^"\\]|\\.)*+"|[^>])*+)>|((?:"(?:[^"\\]|\\.)*+"|\S)*+))', re.I
+    rb"(?:FROM|TO):\s*(?:<((?:%b|[^>])*+)>|((?:%b|\S)*+))" % (_QUOTED, _QUOTED), re.I
 )
 _XTEXT_ESCAPE = re.compile(rb"\+([0-9A-Fa-f]{2})")
 _XFORWARD_LINE_LIMIT = 510

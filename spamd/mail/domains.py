@@ -81,7 +81,7 @@ def signers_of(excerpt: Excerpt) -> list[str]:
 
 def _decode_label(label: re.Match[str]) -> str:
     """Only true encodings: `xn--example-` is another name than the `example` that it spells."""
-    with suppress(UnicodeError):
+    with suppress(UnicodeError, OverflowError):
         letters = label[1].encode().decode("punycode").encode().decode()
         if not letters.isascii() and letters == letters.lower():
             return letters

@@ -166,7 +166,8 @@ def _read_mbox(
     for number in count(1):
         if len(data) - position < _BLOCK // 2:
             data, position = _filled(data[position:], blocks, _BLOCK), 0
-        blank = _HEADER_END.search(data, position, position + _BLOCK // 2)
+        following = separators.search(data, position, near := position + _BLOCK // 2)
+        blank = _HEADER_END.search(data, position, following.start() + 1 if following else near)
         body = blank.end() if blank else position
         deleted, least = _DELETED.search(data, position, body), position
         # In mboxcl2 nothing in a body is quoted. A sender can write this header too, so it

@@ -20,6 +20,7 @@ _AS_LATIN |= {ord(chr(k).upper()): v for k, v in _AS_LATIN.items() if chr(k) not
 _LATIN_NAME = re.compile(r"(?:LATIN|INDICATOR) .*LETTER (?:SMALL CAPITAL |DOTLESS |SCRIPT )?(\w)\b")
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 _BLANK_LETTERS = "\u115f\u1160\u3164\uffa0\u2800"
+_LONGEST_WORD = 200  # bytes, that are worth their room in the cache
 _TYPESET = {"‘": "'", "’": "'", "“": '"', "”": '"', "–": "-", "—": "-"}
 
 
@@ -38,7 +39,8 @@ def normalise(text: str) -> bytes:
             place += 1
         if place > start:
             among_latin = _is_latin(data, start - 1) or _is_latin(data, place)
-            pieces += data[done:start], _normalise_run(data[start:place], among_latin)
+            fold = _normalise_word if place - start <= _LONGEST_WORD else _normalise_run
+            pieces += data[done:start], fold(data[start:place], among_latin)
             done = place
         place += 1
     pieces.append(data[done:])
@@ -50,11 +52,13 @@ def _is_latin(data: bytes, place: ssize_t) -> cython.bint:
     return 0 <= place < len(data) and ord("a") <= data[place] | 32 <= ord("z")
 
 
-@lru_cache(maxsize=4096)
 def _normalise_run(data: bytes, among_latin: bool) -> bytes:
     run = data.decode(errors="surrogatepass")
     letters = run.translate(_AS_LATIN) if among_latin else run
     return "".join(map(_normalise_letter, letters)).encode()
+
+
+_normalise_word = lru_cache(maxsize=4096)(_normalise_run)
 
 
 @lru_cache(maxsize=16384)

@@ -14,7 +14,7 @@ from spamd.tokens.text import text_features
 from spamd.tokens.traits import trait_features
 
 # Raise it when any excerpt would give other tokens: stored counts are then learned again.
-TOKENS_VERSION = f"8/{unicodedata.unidata_version}/{SUFFIXES_VERSION}"
+TOKENS_VERSION = f"9/{unicodedata.unidata_version}/{SUFFIXES_VERSION}"
 
 
 def tokenise(excerpt: Excerpt, salt: int, signals: list[str] | None = None) -> Tokens:

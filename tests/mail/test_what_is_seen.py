@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 import pytest
 
+from spamd.mail.domains import domain_of
 from spamd.mail.read import read_excerpt
 
 CASES = Path(__file__).parents[1] / "cases"
@@ -94,3 +95,15 @@ def test_text_under_a_wrong_label_or_none(name):
         read_excerpt((CASES / f"odd-charsets/{one}.eml").read_bytes()) for one in (name, "control")
     )
     assert found.text.split() == control.text.split()
+
+
+def test_punycode_that_overflows_stays_as_it_is():
+    assert domain_of(host := f"xn--{'9' * 30}a.com") == host
+
+
+def test_no_more_links_are_unwrapped_than_a_message_keeps(monkeypatch):
+    unwrapped = []
+    monkeypatch.setattr("spamd.mail.text.unwrap", lambda url: unwrapped.append(url) or url)
+    part = "--b\nContent-Type: text/html\n\n" + "<a href=http://a.example/>x</a>" * 50 + "\n"
+    excerpt = read_excerpt(f"Content-Type: multipart/mixed; boundary=b\n\n{part * 9}".encode())
+    assert len(unwrapped) == len(excerpt.links) == 60

@@ -13,6 +13,7 @@ from spamd.delivery.commands import XFORWARD_NAMES, Forwarded, address_in, witho
         (b"TO:<@relay.example:a@example.org>", "a@example.org"),
         ("TO:<büro@example.org>".encode(), "büro@example.org"),
         (b"TO:<", "<"),
+        (b'TO:<a\\"b> "c"', 'a\\"b'),
     ],
 )
 def test_the_address_is_found(argument, address):

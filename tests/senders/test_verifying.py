@@ -125,6 +125,33 @@ def test_a_malformed_signature_is_no_proof(ask, signature):
     assert ask()(message, STRANGER).authorship == "unproven"
 
 
+@pytest.mark.parametrize(
+    "tail",
+    ["\r\nFrom x\r\n" + " \r\n" * 50 + " y", ":a" * 600 + "\r\nX:" * 600],
+    ids=["folded from line", "names times headers"],
+)
+def test_a_signature_that_is_built_to_be_slow_is_not_tried(ask, tail):
+    message = f"DKIM-Signature: v=1; d={HOME}; h=from{tail}\r\n".encode() + written()
+    assert "dkim=policy" in said(ask()(message, STRANGER))
+
+
+def test_a_key_with_a_huge_exponent_is_not_used(ask, monkeypatch):
+    message = signed(written(), HOME, b"rsa-sha256")
+    monkeypatch.setattr("spamd.auth.signatures._EXPONENT_BITS", 16)
+    assert "dkim=permerror" in said(ask()(message))
+
+
+@pytest.mark.parametrize("text", ["", "\r\n \t\r\n", " a \t b\t\r\n\r\n \r\n", "a \r \r\nb "])
+def test_a_relaxed_body_is_read_as_its_signer_read_it(ask, text):
+    letter = written().partition(b"\r\n\r\n")[0] + b"\r\n\r\n" + text.encode()
+    assert "dkim=pass" in said(ask()(signed(letter, HOME, canonicalize=(b"relaxed", b"relaxed"))))
+
+
+def test_a_link_without_a_domain_turns_no_check_off(ask):
+    facts = ask(link_lists=("uri.example",))(written(text="See http://../ now"), STRANGER)
+    assert said(facts) == "unproven spf=fail dmarc=fail"
+
+
 def test_a_body_of_blanks_is_verified_and_one_that_is_cut_short_is_unknown(ask):
     message = signed(written(text="a b\r\n"), HOME, canonicalize=(b"relaxed", b"relaxed"))
     assert "dkim=pass" in said(ask()(message.replace(b"a b\r\n", b"a" + b" " * 10**6 + b"b\r\n")))

@@ -33,8 +33,9 @@ class Anchors:
         if len(self._links) < _CROWDED and (link := self._add_target(values.get("src", ""))):
             link.shown, link.image = alt, True
 
-    def finish(self) -> list[Link]:
+    def finish(self, most: int) -> list[Link]:
         """Targets are decoded only now, as a crowded page drops any number of them."""
+        del self._links[most:]
         for link in self._links:
             # Browsers ignore line breaks and tabs in a URL.
             link.target = link_to("".join(unescape_url(link.target).split())).target

@@ -19,7 +19,7 @@ from spamd.mail.html.cascade import Cascade, Styled, may_matter
 from spamd.mail.html.looks import PLAIN, Look
 from spamd.mail.html.styles import Styles
 from spamd.mail.html.tags import SPACES, as_bytes, read_attributes, strip_tags, unescape
-from spamd.mail.text import tidy
+from spamd.mail.text import MAX_LINKS, tidy
 
 MAX_TAGS = 12_000  # in a message; text after them is taken as visible
 MAX_MARKUP = 3000
@@ -73,9 +73,10 @@ class Allowance:
     tags: ssize_t
     style_characters: ssize_t
     cascades: ssize_t
+    links: ssize_t
 
-    def __init__(self, tags: int = MAX_TAGS) -> None:
-        self.tags, self.style_characters, self.cascades = tags, 300_000, 2
+    def __init__(self, tags: int = MAX_TAGS, links: int = MAX_LINKS) -> None:
+        self.tags, self.style_characters, self.cascades, self.links = tags, 300_000, 2, links
 
 
 class Page(Struct):
@@ -87,7 +88,7 @@ class Page(Struct):
 
 def read_html(source: str, wanted: int, allowance: Allowance, flaws: list[str]) -> Page:
     """Stops soon after `wanted` characters of visible text."""
-    source, unspent = source.replace(_BREAK, " "), Allowance(allowance.tags)
+    source, unspent = source.replace(_BREAK, " "), Allowance(allowance.tags, allowance.links)
     scanner = _Scanner(source, allowance, None)
     page = _read(scanner, wanted, allowance, flaws)
     if allowance.cascades > 0 and scanner.needs_cascade(len(page.hidden) > _PREHEADER):
@@ -114,7 +115,9 @@ def _read(scanner: _Scanner, wanted: int, allowance: Allowance, flaws: list[str]
                 break
     scanner.close_all()
     markup = tidy("".join(scanner.markup), MAX_MARKUP, []).replace("\n", " ")
-    return Page(text, _finish(scanner.unseen), markup, scanner.anchors.finish())
+    links = scanner.anchors.finish(allowance.links)
+    allowance.links -= len(links)
+    return Page(text, _finish(scanner.unseen), markup, links)
 
 
 def _finish(texts: list[str]) -> str:

@@ -24,6 +24,12 @@ def _endure(site, seconds):
     time.sleep(seconds)
 
 
+def get_through(site):
+    """Mail must arrive while the fault lasts."""
+    site.send(_AT_LEAST)
+    site.settle()
+
+
 def _kill(pids):
     for pid in pids:
         with suppress(ProcessLookupError):
@@ -112,30 +118,33 @@ def break_the_next_hop_mid_reply(site, seconds):
 def lock_the_database(site, seconds):
     with closing(sqlite3.connect(site.database, timeout=60, isolation_level=None)) as db:
         db.execute("BEGIN EXCLUSIVE")
-        # Mail must get through while the lock is held.
-        site.send(_AT_LEAST)
-        site.settle()
+        get_through(site)
         time.sleep(4 * seconds)
+
+
+@contextmanager
+def full_disk(site):
+    with closing(sqlite3.connect(site.database, timeout=60)) as db:
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # or the log has room for a long time
+    with (filler := site.disk / "filler").open("wb", buffering=0) as file, suppress(OSError):
+        while True:
+            file.write(bytes(1 << 20))
+    yield
+    filler.unlink()
 
 
 def fill_the_disk(site, seconds):
     """Until the daemon has said so."""
-    filler, seen = site.disk / "filler", len(site.daemon.log)
-    with closing(sqlite3.connect(site.database, timeout=60)) as db:
-        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # or the log has room for a long time
-    with filler.open("wb", buffering=0) as file, suppress(OSError):
-        while True:
-            file.write(bytes(1 << 20))
-    site.send(_AT_LEAST)
-    site.settle()
-    with (
-        suppress(PyspamdError),
-        closing(WriterClient.connect(DatabaseFiles(site.database))) as writer,
-    ):
-        writer.save()  # as it would by itself within a minute
-    site.daemon.wait_for_log("disk is full|No space left", seen)
-    time.sleep(seconds)
-    filler.unlink()
+    seen = len(site.daemon.log)
+    with full_disk(site):
+        get_through(site)
+        with (
+            suppress(PyspamdError),
+            closing(WriterClient.connect(DatabaseFiles(site.database))) as writer,
+        ):
+            writer.save()  # as it would by itself within a minute
+        site.daemon.wait_for_log("disk is full|No space left", seen)
+        time.sleep(seconds)
 
 
 def delete_the_model_file(site, seconds):

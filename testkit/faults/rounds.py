@@ -6,6 +6,7 @@ from spamd.delivery.server_hop import KEEP_SECONDS
 from testkit.faults import checks
 from testkit.faults.damage import check_damage
 from testkit.faults.faults import OTHERS, RENEWING
+from testkit.faults.restarts import RESTARTS
 
 
 def suffer(site, faults, messages, seconds):
@@ -24,10 +25,10 @@ def usage_at_rest(site):
 def run(site, messages, rounds, seconds):
     """Half the rounds have every fault. In the others no process is replaced."""
     renewing, lasting = rounds - rounds // 2, rounds // 2
-    batch = -(-messages // (renewing * len(RENEWING) + rounds * len(OTHERS)))
+    batch = -(-messages // (renewing * len(RENEWING + RESTARTS) + rounds * len(OTHERS)))
     site.start_training()
     for _ in range(renewing):
-        suffer(site, RENEWING + OTHERS, batch, seconds)
+        suffer(site, RENEWING + RESTARTS + OTHERS, batch, seconds)
     usages = [usage_at_rest(site)] if lasting else []
     for _ in range(lasting):
         suffer(site, OTHERS, batch, seconds)

@@ -92,6 +92,7 @@ class Site:
             self.daemon = Daemon(
                 self.folder, None, database=str(self.database), workers=2, listeners=listeners
             )
+            self.daemon.environment["TMPDIR"] = str(self.disk)
             founding = range(-60, 0)
             self.daemon.train(map(letters.ham, founding), map(letters.spam, founding))
             stack.enter_context(self.daemon)

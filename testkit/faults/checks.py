@@ -19,7 +19,7 @@ from testkit.faults.site import letter, recipients_of, setup_of
 from testkit.letters import result, without_marks
 
 _IN_FLIGHT_SECONDS = 1.0  # from a next hop taking a copy to our passing its answer on
-_MEMORY_GROWTH = 8e6
+_MEMORY_GROWTH = 5e6
 _WAL_LIMIT = 16e6
 
 

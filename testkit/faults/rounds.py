@@ -29,7 +29,7 @@ def run(site, messages, rounds, seconds):
     site.start_training()
     for _ in range(renewing):
         suffer(site, RENEWING + RESTARTS + OTHERS, batch, seconds)
-    usages = [usage_at_rest(site)] if lasting else []
+    usages = []  # from the end of a whole round, in which new processes fill their caches
     for _ in range(lasting):
         suffer(site, OTHERS, batch, seconds)
         usages.append(usage_at_rest(site))

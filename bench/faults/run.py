@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from testkit.faults import holds
+from testkit.faults import holds, small_blocks
 from testkit.faults.rounds import run
 from testkit.faults.site import Site
 
@@ -30,6 +30,8 @@ def main():
         broken = run(site, arguments.messages, arguments.rounds, arguments.seconds)
     with tempfile.TemporaryDirectory() as folder:
         broken += holds.run(Path(folder), arguments.rounds, arguments.seconds, real_disk=True)
+    with tempfile.TemporaryDirectory() as folder:
+        broken += small_blocks.run(Path(folder))
     for each in broken[:100]:
         print("FAULT:", each)
     print(f"{len(broken)} faults in {time.monotonic() - started:.0f} s")

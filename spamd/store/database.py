@@ -1,6 +1,7 @@
 """Opening a site's database, and saying plainly why that failed."""
 
 import errno
+import mmap
 import os
 import sqlite3
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ KEPT_IN = "messages", "labels", "held_mail"  # a database with none has nothing 
 
 APPLICATION_ID = 0x70797370  # "pysp", in the file's header
 _BUSY_SECONDS = 10
+_ROOM_FOR_AN_INDEX = 1 << 16
 _LEAST_SQLITE = 3, 37  # for pragma_table_list
 AMONG = "IN (SELECT value FROM json_each(?))"  # takes any number of values, as a JSON list
 
@@ -60,6 +62,21 @@ def _insist_on_sqlite() -> None:
         )
 
 
+def insist_on_room(path: Path) -> None:
+    """Where blocks are small, SQLite leaves holes in the index of its log, which it maps.
+
+    To touch a hole on a full disk kills the process, and would kill each worker after it.
+    """
+    disk = os.statvfs(path.parent)
+    if disk.f_frsize < mmap.PAGESIZE and disk.f_bavail * disk.f_frsize < _ROOM_FOR_AN_INDEX:
+        with suppress(FileNotFoundError):
+            index = Path(f"{path}-shm").stat()
+            if 0 < index.st_size <= 512 * index.st_blocks:
+                return
+        full = OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        raise StoreError(f"{path}: {full.strerror}") from full
+
+
 def _damaged(path: Path, cause: str) -> DamagedError:
     return DamagedError(
         f"{path}: {cause}. It was left as it is: restore a backup, or move it away and train again"
@@ -78,6 +95,7 @@ def open_to_write(files: DatabaseFiles | None) -> Connection:
     if files:
         with suppress(FileExistsError):
             os.close(files.create(files.database))
+        insist_on_room(files.database)
     db = sqlite3.connect(files.database if files else ":memory:", timeout=_BUSY_SECONDS)
     db.isolation_level = None
     try:
@@ -100,6 +118,7 @@ def open_to_write(files: DatabaseFiles | None) -> Connection:
 
 
 def open_existing(path: Path, busy_seconds: float = _BUSY_SECONDS) -> Connection:
+    insist_on_room(path)
     uri = f"file://{quote(bytes(path))}?mode=rw"  # `Path.as_uri` imports all of HTTP and TLS
     return sqlite3.connect(uri, timeout=busy_seconds, uri=True)
 

@@ -4,8 +4,9 @@ import os
 import signal
 import socket
 import subprocess
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -206,6 +207,14 @@ def test_starting_on_a_full_disk_keeps_the_model_file(daemon, monkeypatch):
     with pytest.raises(StoreError, match="No space"):
         Writer.claim(files_of(settings), settings.retention)
     assert files_of(settings).model_file.exists()
+
+
+@pytest.mark.parametrize(("block", "refused"), [(1024, True), (1 << 16, False)])
+def test_no_index_with_holes_is_mapped_on_a_full_disk(daemon, monkeypatch, block, refused):
+    monkeypatch.setattr(os, "statvfs", lambda _: SimpleNamespace(f_frsize=block, f_bavail=0))
+    expected = pytest.raises(StoreError, match="No space") if refused else nullcontext()
+    with expected, Pipeline(load_settings(daemon.config)) as pipeline:
+        assert pipeline.trainer.model().learned == (30, 30)
 
 
 @pytest.mark.parametrize("in_daemon", [True, False])

@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from spamd.store.database import Connection, plain_errors, transaction
+from spamd.store.database import Connection, insist_on_room, plain_errors, transaction
 from spamd.store.files import DatabaseFiles
 from spamd.types import DAY
 
@@ -125,6 +125,7 @@ class Outgoing:
             if self._files:
                 with suppress(FileExistsError):
                     os.close(self._files.create(self._path))
+                insist_on_room(Path(self._path))
             self._db = sqlite3.connect(self._path, timeout=_BUSY_SECONDS, isolation_level=None)
             self._db.executescript(_SCHEMA)
         return self._db

@@ -47,10 +47,10 @@ def trusted_checks(
             or all(one in relays for one in header.via)
         ):
             break
-        host, *clauses = _bare(header.value.lower()).split(";")
+        host, *clauses = _bare(value := header.value.lower()).split(";")
         if host.strip().partition(" ")[0].rstrip(".") not in senders.trusted_authserv_ids:
             continue
-        found, stated = True, _POLICY.search(header.value.lower())
+        found, stated = True, _POLICY.search(value)
         for check in filter(None, map(_read_clause, clauses)):
             # A host behind a relay judged the relay's address, and its DMARC may rest on that.
             if check.method in ("dkim", "arc") or header.depth >= _first_hand(border, senders):

@@ -37,7 +37,7 @@ def has_bare_line_end(data: bytes) -> bool:
 
 @cython.boundscheck(False)  # likewise
 def has_pair(data: bytes, first: uchar, second: uchar) -> bool:
-    """Whether these two bytes stand side by side. It is ten times as fast as `in`."""
+    """Whether these two bytes stand side by side."""
     found: uchar = 0
     for place in range(1, len(data)):
         found |= (data[place - 1] == first) & (data[place] == second)

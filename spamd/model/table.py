@@ -89,7 +89,7 @@ class TokenTable:
         # With no branch in these passes, the processor fetches many buckets at once.
         for index in range(len(wanted)):
             found[index] = home = self._home(wanted[index])
-            found[index] += held[home] == 0
+            found[index] += held[home] == 0  # only to fetch it: the next pass masks this off
         for index in range(len(wanted)):
             key, home = wanted[index], found[index] & -_BUCKET
             slot = absent

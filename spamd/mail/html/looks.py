@@ -188,17 +188,19 @@ def declare(
             if name in _PROPERTIES or (variables and name.startswith("--")):
                 value: str = css[colon + 1 : mark].strip()
                 (important if mark < place else ordinary)[name] = value = value[:_MAX_VALUE]
-                if "var(" in value or (name in _VANISHING and _VANISHING[name].search(value)):
+                if "var(" in value or _vanishes_by(name, value):
                     beyond = True
         place += 1
     return beyond
 
 
 def vanishes(declared: Declarations) -> bool:
-    for name, value in declared.items():
-        if name in _VANISHING and _VANISHING[name].search(value):
-            return True
-    return False
+    return any(_vanishes_by(name, value) for name, value in declared.items())
+
+
+@cython.cfunc
+def _vanishes_by(name: str, value: str) -> cython.bint:
+    return name in _VANISHING and _VANISHING[name].search(value) is not None
 
 
 def presented(attributes: dict[str, str]) -> Declarations:

@@ -156,7 +156,7 @@ def _code_of(data: bytes, start: ssize_t, end: ssize_t) -> ssize_t:
     return code
 
 
-# By code, so that a name is found where it stands. Copying each took a tenth of the scan.
+# By code, so that a name is found where it stands, without a copy.
 _BUCKETS = cython.declare(ssize_t, 251)
 _TAGS = cython.declare(list, [tuple[_Tag, ...]()] * _BUCKETS)
 for _kind, _names in _NAMES.items():

@@ -25,7 +25,7 @@ _TRUE_FEATURES = {
 }
 
 
-def rules_of(sheet: str, media: str = "") -> list[Rule]:
+def rules_of(sheet: str, media: str) -> list[Rule]:
     """`media` is the attribute of its tag."""
     sheet = drop_comments(sheet.lower().replace("<!--", "").replace("-->", "")) + "}"
     rules = []

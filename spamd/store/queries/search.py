@@ -158,7 +158,8 @@ def _find(db: Database, query: Query) -> list[int]:
             " ORDER BY time DESC, deliveries.rowid DESC LIMIT ?",
             [*(value for _, *values in wanted for value in values), query.limit],
         )
-    return [row for _, row in sorted(rows)[-max(query.limit, 0) :]] if query.limit else []
+    latest = sorted(rows, reverse=True)[: query.limit if query.limit >= 0 else None]
+    return [row for _, row in reversed(latest)]
 
 
 def _hint(query: Query) -> str:
